@@ -1,0 +1,123 @@
+//! The seam between the agent and any model: one request in, one reply out.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use crate::{Message, Reply, ToolSpec, Usage};
+
+/// A model that can be asked for a reply. Dropping a future cancels it.
+#[async_trait]
+pub trait Provider: Send + Sync {
+    /// What is known of the model without asking its server.
+    fn model(&self) -> &Model;
+
+    /// Streams one reply through `on_delta` and returns it whole.
+    async fn reply(&self, request: Request<'_>, on_delta: OnDelta<'_>) -> Result<Reply, Error>;
+
+    /// The context window in tokens. A local server is asked, once, for the one it really has.
+    async fn window(&self) -> u64 {
+        self.model().window
+    }
+}
+
+/// Receives a reply as it arrives.
+pub type OnDelta<'a> = &'a mut (dyn FnMut(Delta) + Send);
+
+/// Everything that a model is sent.
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    /// The system prompt.
+    pub system: &'a str,
+    /// The tools on offer.
+    pub tools: &'a [ToolSpec],
+    /// The history as it was logged. The provider makes it valid.
+    pub messages: &'a [Message],
+    /// Names the session, so that its requests find the same cache.
+    pub cache_key: &'a str,
+    /// How many tokens of the window are left for the reply.
+    pub room: u64,
+}
+
+/// Progress of a reply.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Delta {
+    /// More visible text.
+    Text(String),
+    /// More reasoning.
+    Reasoning(String),
+    /// The attempt failed. What it streamed is void, and another starts after `wait`.
+    Retry {
+        /// How many attempts have failed.
+        attempt: u32,
+        /// The pause before the next.
+        wait: Duration,
+        /// What went wrong.
+        reason: String,
+    },
+}
+
+/// What is known of a model.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Model {
+    /// `PROVIDER/ID`.
+    pub name: String,
+    /// The context window, in tokens.
+    pub window: u64,
+    /// The longest reply, in tokens.
+    pub max_output: u64,
+    /// Whether it takes images.
+    pub images: bool,
+    /// `None` where the price is unknown.
+    pub price: Option<Price>,
+}
+
+/// US dollars per million tokens.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Price {
+    /// Uncached input.
+    pub input: f64,
+    /// Output.
+    pub output: f64,
+    /// Input read from the cache.
+    pub cache_read: f64,
+    /// Input written to the cache.
+    pub cache_write: f64,
+}
+
+impl Price {
+    /// What one request cost, in US dollars.
+    pub fn cost(&self, usage: &Usage) -> f64 {
+        (usage.input_tokens as f64 * self.input
+            + usage.output_tokens as f64 * self.output
+            + usage.cache_read_tokens as f64 * self.cache_read
+            + usage.cache_write_tokens as f64 * self.cache_write)
+            / 1e6
+    }
+}
+
+/// A failure that retrying the same request did not cure, or cannot.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    /// What the caller can do about it.
+    pub kind: ErrorKind,
+    /// What happened and what to do next, for the person.
+    pub message: String,
+}
+
+/// What the caller can do about an [`Error`].
+#[derive(Clone, Debug, PartialEq)]
+pub enum ErrorKind {
+    /// The history does not fit: shorten it.
+    Overflow {
+        /// The real window, where the server gave it away.
+        window: Option<u64>,
+    },
+    /// The server rejected replayed reasoning: send the history without.
+    Reasoning,
+    /// The server rejected an image: send the history without.
+    Image,
+    /// Nothing: the person must act.
+    Fatal,
+}

@@ -1,0 +1,1 @@
+//! Confined shell commands, background jobs and output shaping.

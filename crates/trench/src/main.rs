@@ -1,0 +1,3 @@
+//! A coding agent for the terminal.
+
+fn main() {}

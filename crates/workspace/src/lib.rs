@@ -1,0 +1,1 @@
+//! A project's files: byte-exact edits, search and undo.
