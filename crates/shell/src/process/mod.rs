@@ -1,0 +1,188 @@
+//! Running processes whose whole tree can be ended, and ends with the agent.
+
+pub(crate) mod keeper;
+mod reaper;
+mod tree;
+pub(crate) mod wire;
+
+use std::ffi::OsString;
+use std::io;
+use std::net::Shutdown;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tokio::io::AsyncWriteExt;
+use tokio::net::{UnixStream, unix::pipe};
+use tokio::sync::watch;
+
+use crate::Access;
+use keeper::Keeper;
+use wire::{Launch, Report, Request};
+
+/// What to start, and how.
+#[derive(Clone, Debug)]
+pub struct Spawn {
+    /// What to run.
+    pub program: Program,
+    /// The folder to start in.
+    pub cwd: PathBuf,
+    /// What the process may reach.
+    pub access: Access,
+    /// What it reads.
+    pub stdin: Stdin,
+    /// Whether stderr goes to [`Process::stderr`] rather than into [`Process::stdout`].
+    pub stderr_apart: bool,
+    /// Variables on top of the sandbox's.
+    pub env: Vec<(OsString, OsString)>,
+}
+
+impl Spawn {
+    /// A shell script with no input, and stderr merged into stdout.
+    pub fn script(script: impl Into<String>, cwd: impl Into<PathBuf>, access: Access) -> Self {
+        Self::new(Program::Script(script.into()), cwd, access)
+    }
+
+    /// Any program with no input, and stderr merged into stdout.
+    pub fn new(program: Program, cwd: impl Into<PathBuf>, access: Access) -> Self {
+        let (stdin, env) = (Stdin::Null, Vec::new());
+        Self { program, cwd: cwd.into(), access, stdin, stderr_apart: false, env }
+    }
+}
+
+/// What a process runs.
+#[derive(Clone, Debug)]
+pub enum Program {
+    /// A script for `bash`, or for `sh` where there is no `bash`.
+    Script(String),
+    /// A program, looked up in `PATH`, and its arguments.
+    Argv(Vec<OsString>),
+}
+
+/// What a process reads.
+#[derive(Clone, Debug)]
+pub enum Stdin {
+    /// Nothing: end of input at once.
+    Null,
+    /// These bytes, then end of input.
+    Bytes(Vec<u8>),
+    /// Whatever is written to [`Process::stdin`].
+    Piped,
+}
+
+/// How the first process of a tree ended.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Exit {
+    /// Its exit code; 128 plus the signal's number if a signal ended it.
+    pub code: i32,
+    /// The signal that ended it.
+    pub signal: Option<i32>,
+    /// Whether processes that it started were still running.
+    pub survivors: bool,
+    /// Sentences for the model about changes that the sandbox took back.
+    pub notes: Vec<String>,
+}
+
+/// A running process and all that it starts. Dropping it ends them.
+#[derive(Debug)]
+pub struct Process {
+    /// Its input, with [`Stdin::Piped`].
+    pub stdin: Option<pipe::Sender>,
+    /// Its output, always there to be taken. Survivors hold it open past [`Process::wait`].
+    pub stdout: Option<pipe::Receiver>,
+    /// Its error output, with [`Spawn::stderr_apart`].
+    pub stderr: Option<pipe::Receiver>,
+    reaper: Arc<Keeper>,
+    exit: watch::Receiver<Option<Exit>>,
+}
+
+/// Called when the first process exits, and again when its survivors have ended. Returns notes.
+pub(crate) type Review = Box<dyn FnMut() -> Vec<String> + Send>;
+
+impl Process {
+    /// Runs `launch` below `reaper`, a keeper that is used up by it.
+    pub(crate) async fn start(
+        reaper: Keeper,
+        launch: Launch,
+        spawn: Spawn,
+        review: Review,
+    ) -> io::Result<Self> {
+        let (stdout, their_stdout) = io::pipe()?;
+        let (stderr, their_stderr) = match spawn.stderr_apart {
+            true => io::pipe().map(|(ours, theirs)| (Some(ours), theirs))?,
+            false => (None, their_stdout.try_clone()?),
+        };
+        let stdin = if matches!(spawn.stdin, Stdin::Null) { None } else { Some(io::pipe()?) };
+        let (their_stdin, stdin) = stdin.unzip();
+        let mut fds = vec![their_stdout.as_fd(), their_stderr.as_fd()];
+        fds.extend(their_stdin.as_ref().map(AsFd::as_fd));
+        wire::send(reaper.socket(), &Request::Run(launch), &fds)?;
+        drop((their_stdin, their_stdout, their_stderr));
+
+        reaper.socket().set_nonblocking(true)?;
+        let mut reports = UnixStream::from_std(reaper.socket().try_clone()?)?;
+        if let Report::Failed(why) = wire::receive_async(&mut reports).await? {
+            return Err(io::Error::other(why));
+        }
+        let reaper = Arc::new(reaper);
+        let (sender, exit) = watch::channel(None);
+        tokio::spawn(follow(reports, sender, review));
+
+        let mut stdin = stdin.map(|fd| pipe::Sender::from_owned_fd(fd.into())).transpose()?;
+        if let Stdin::Bytes(bytes) = spawn.stdin
+            && let Some(mut pipe) = stdin.take()
+        {
+            // A process is free not to read its input, so a failed write is no error.
+            tokio::spawn(async move { pipe.write_all(&bytes).await });
+        }
+        let receiver = |fd: io::PipeReader| pipe::Receiver::from_owned_fd(OwnedFd::from(fd));
+        let stderr = stderr.map(receiver).transpose()?;
+        Ok(Self { stdin, stdout: Some(receiver(stdout)?), stderr, reaper, exit })
+    }
+
+    /// Waits for the first process (the shell) to exit. Safe to cancel and to call again.
+    pub async fn wait(&self) -> Exit {
+        let mut exit = self.exit.clone();
+        let exit = exit.wait_for(Option::is_some).await.map(|exit| exit.clone());
+        exit.ok().flatten().unwrap_or_else(killed)
+    }
+
+    /// Waits until no process of the tree is left. Safe to cancel and to call again.
+    pub async fn ended(&self) {
+        let mut exit = self.exit.clone();
+        while exit.changed().await.is_ok() {}
+    }
+
+    /// Ends the whole tree: TERM at once, and KILL for whatever is left a moment later.
+    /// [`Process::ended`] tells when it is done.
+    pub fn kill(&self) {
+        // It fails only if the reaper is gone, and the tree with it.
+        let _ = self.reaper.socket().shutdown(Shutdown::Write);
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+fn killed() -> Exit {
+    Exit { code: 128 + libc::SIGKILL, signal: Some(libc::SIGKILL), ..Exit::default() }
+}
+
+/// Publishes the reaper's report. Dropping `sender` tells that the tree has ended.
+async fn follow(mut reports: UnixStream, sender: watch::Sender<Option<Exit>>, mut review: Review) {
+    let exit = match wire::receive_async(&mut reports).await {
+        Ok(Report::Exited { code, signal, survivors }) => {
+            Exit { code, signal, survivors, notes: Vec::new() }
+        }
+        _ => killed(),
+    };
+    let survivors = exit.survivors;
+    sender.send_replace(Some(Exit { notes: review(), ..exit }));
+    if survivors {
+        let _end_of_file = wire::receive_async::<Report>(&mut reports).await;
+        review();
+    }
+}
