@@ -1,12 +1,20 @@
 //! Confined shell commands, background jobs and output shaping.
 //!
 //! A [`Policy`] says what may be touched. A [`Sandbox`] has the operating system enforce it, and
-//! starts each [`Process`] with the [`Access`] that it was granted.
+//! starts each [`Process`] with the [`Access`] that it was granted. A [`Shell`] runs the model's
+//! commands there: with a time-out, as a [`Job`] if need be, and with their output shaped.
 
+mod jobs;
+mod output;
 mod policy;
 mod process;
+mod running;
 mod sandbox;
+mod shell;
 
+pub use jobs::{Job, JobState, Jobs};
+pub use output::{Mask, Shaping};
 pub use policy::{Access, Policy};
 pub use process::{Exit, Process, Program, Spawn, Stdin};
 pub use sandbox::{Backend, Sandbox, SandboxError};
+pub use shell::{Command, Ending, Finished, JobError, Shell};

@@ -2,6 +2,7 @@
 
 mod path;
 mod project;
+pub mod secrets;
 mod top;
 
 pub use path::real_path;

@@ -48,7 +48,8 @@ pub(super) fn could_be_inside(line: &str) -> bool {
 /// Each first and last line of a key, and whether it is a first one.
 fn markers(text: &str) -> impl Iterator<Item = (Range<usize>, bool)> {
     memmem::find_iter(text.as_bytes(), "PRIVATE KEY").filter_map(|at| {
-        let before = text[..at].trim_end_matches(|c: char| matches!(c, 'A'..='Z' | '0'..='9' | ' '));
+        let before =
+            text[..at].trim_end_matches(|c: char| matches!(c, 'A'..='Z' | '0'..='9' | ' '));
         let words = text[before.len()..at].trim_start();
         let after = text[at..].trim_start_matches(|c: char| c.is_ascii_uppercase() || c == ' ');
         let begins = words.starts_with("BEGIN ");

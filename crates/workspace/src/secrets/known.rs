@@ -131,7 +131,8 @@ impl Known {
             let needle = if lead.is_empty() { value } else { lead };
             for at in memmem::find_iter(text.as_bytes(), needle) {
                 let start = at + lead.len();
-                let end = text.floor_char_boundary(start + common(text[start..].bytes(), value.bytes()));
+                let end =
+                    text.floor_char_boundary(start + common(text[start..].bytes(), value.bytes()));
                 let is_whole = end - start == value.len() && !text[end..].starts_with(is_word);
                 if is_whole || (end > start && text[end..].starts_with(CUT)) {
                     hits.push((start..end, label));

@@ -123,7 +123,8 @@ impl Secrets {
         if state.known.has_short_values() {
             let is_file = matches!(origin, Origin::File(_));
             let from_secret_file = named.iter().any(|path| {
-                self.is_secret(path) || (is_file && path.canonicalize().is_ok_and(|real| self.is_secret(&real)))
+                self.is_secret(path)
+                    || (is_file && path.canonicalize().is_ok_and(|real| self.is_secret(&real)))
             });
             if from_secret_file || !is_file {
                 state.known.find_short(text, from_secret_file, &mut hits);

@@ -47,7 +47,9 @@ impl NewNames {
             is_complete &= !event.events().contains(ReadFlags::QUEUE_OVERFLOW);
             if event.events().contains(ReadFlags::IGNORED) {
                 self.folders.remove(&event.wd());
-            } else if let Some((folder, name)) = self.folders.get(&event.wd()).zip(event.file_name()) {
+            } else if let Some((folder, name)) =
+                self.folders.get(&event.wd()).zip(event.file_name())
+            {
                 let path = folder.join(std::ffi::OsStr::from_bytes(name.to_bytes()));
                 created.push((path, event.events().contains(ReadFlags::ISDIR)));
             }

@@ -83,7 +83,11 @@ fn harmless_values_are_left_alone() {
 #[test]
 fn each_format_has_its_secrets_masked() {
     for (file, text, shown) in [
-        (".env", "\u{feff}export A_KEY=\"TOKEN\" # x\r\n", "\u{feff}export A_KEY=\"[masked:A_KEY]\" # x\r\n"),
+        (
+            ".env",
+            "\u{feff}export A_KEY=\"TOKEN\" # x\r\n",
+            "\u{feff}export A_KEY=\"[masked:A_KEY]\" # x\r\n",
+        ),
         (".env", "STRIPE=TOKEN", "STRIPE=[masked:STRIPE]"),
         (".env", "# OLD_KEY=TOKEN", "# OLD_KEY=[masked:OLD_KEY]"),
         (".env", "DB=postgres://app:app@db/app", "DB=postgres://app:[masked:DB]@db/app"),
@@ -91,10 +95,22 @@ fn each_format_has_its_secrets_masked() {
         (".env", "DB='Host=db;Password=abc'", "DB='Host=db;Password=[masked:DB]'"),
         (".env", "SECRET='one two\nthree four'", "SECRET='[masked:SECRET]\n[masked:SECRET]'"),
         (".npmrc", "//r.example/:_authToken=abc", "//r.example/:_authToken=[masked:_authToken]"),
-        (".pypirc", "[pypi]\nusername = me\npassword: abc", "[pypi]\nusername = me\npassword: [masked:password]"),
-        (".netrc", "machine h login me password abc", "machine h login me password [masked:password]"),
+        (
+            ".pypirc",
+            "[pypi]\nusername = me\npassword: abc",
+            "[pypi]\nusername = me\npassword: [masked:password]",
+        ),
+        (
+            ".netrc",
+            "machine h login me password abc",
+            "machine h login me password [masked:password]",
+        ),
         ("master.key", "TOKEN\n", "[masked:master.key]\n"),
-        ("a.vault", r#"{"user":"me","apiKey":"abc"}"#, r#"{"user":"me","apiKey":"[masked:apiKey]"}"#),
+        (
+            "a.vault",
+            r#"{"user":"me","apiKey":"abc"}"#,
+            r#"{"user":"me","apiKey":"[masked:apiKey]"}"#,
+        ),
     ] {
         let project = Project::with(&[(file, &text.replace("TOKEN", TOKEN))], &["*.vault"], &[]);
         assert_eq!(project.show(file), shown);
@@ -206,7 +222,9 @@ fn code_that_mentions_keys_is_left_alone() {
 fn a_mask_is_never_written_back() {
     let text = format!("A_KEY={TOKEN}\nPORT=1\n");
     let project = Project::new(&[(".env", &text)]);
-    let check = |before: &str, after: &str| project.secrets.check_write(before.as_bytes(), after.as_bytes());
+    let check = |before: &str, after: &str| {
+        project.secrets.check_write(before.as_bytes(), after.as_bytes())
+    };
     assert!(check(&text, &project.show(".env")).is_err());
     assert!(check(&text, &text.replace("PORT=1", "PORT=2")).is_ok());
     assert!(check("[masked:A_KEY]", "see [masked:A_KEY]").is_ok());

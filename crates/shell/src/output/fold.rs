@@ -1,0 +1,103 @@
+//! Folds repeated lines, and the passing and progress lines of `rules.toml`, into counts.
+
+use super::cut::Lines;
+use super::rules::Rule;
+use super::trouble;
+
+/// What is being counted. It becomes one line when something else comes.
+#[derive(Debug, Default)]
+pub(super) struct Folder {
+    /// The latest line that was not folded, and how often it has come again since.
+    previous: Option<(String, u64)>,
+    run: Option<Run>,
+    /// Whether a count has taken the place of lines that differ from each other.
+    pub hid_lines: bool,
+}
+
+/// Lines in a row that rules matched.
+#[derive(Debug)]
+struct Run {
+    /// The latest of them that a rule matched by itself.
+    last: String,
+    lines: u64,
+    counts: Vec<(&'static str, u64)>,
+    latest: &'static Rule,
+}
+
+impl Folder {
+    pub fn push(&mut self, text: &str, out: &mut Lines) {
+        let rules = Rule::for_text(text);
+        for line in text.lines() {
+            if let Some((previous, repeats)) = &mut self.previous
+                && previous == line
+            {
+                *repeats += 1;
+                continue;
+            }
+            self.end_repeats(out);
+            if !self.absorb(line, &rules) {
+                self.end_run(out);
+                out.push(line.to_owned(), 1);
+                self.previous = Some((line.to_owned(), 0));
+            }
+        }
+    }
+
+    pub fn finish(&mut self, out: &mut Lines) {
+        self.end_repeats(out);
+        self.end_run(out);
+    }
+
+    /// Adds `line` to the run, if a rule covers it.
+    fn absorb(&mut self, line: &str, rules: &[&'static Rule]) -> bool {
+        if let Some(run) = self.run.as_mut().filter(|run| run.latest.goes_on_with(line)) {
+            run.lines += 1;
+            return true;
+        }
+        let Some(&rule) = rules.iter().find(|rule| rule.matches(line)) else { return false };
+        if trouble::is_reported_in(line) {
+            return false;
+        }
+        let new = || Run { last: String::new(), lines: 0, counts: Vec::new(), latest: rule };
+        let run = self.run.get_or_insert_with(new);
+        (run.lines, run.latest) = (run.lines + 1, rule);
+        line.clone_into(&mut run.last);
+        if let Some(what) = &rule.counts {
+            match run.counts.iter_mut().find(|(counted, _)| counted == what) {
+                Some((_, count)) => *count += 1,
+                None => run.counts.push((what, 1)),
+            }
+        }
+        true
+    }
+
+    fn end_run(&mut self, out: &mut Lines) {
+        let Some(run) = self.run.take() else { return };
+        // A line that announces a test, with no result after it, names the one whose failure,
+        // output or hang comes next.
+        let keeps_last = run.lines == 1 || run.latest.counts.is_none();
+        let folded = run.lines - u64::from(keeps_last);
+        if folded > 0 {
+            self.hid_lines = true;
+            let mut counts: Vec<_> =
+                run.counts.iter().map(|(what, n)| format!("{n} {what}")).collect();
+            if counts.is_empty() {
+                counts.push(format!("{folded} progress lines"));
+            }
+            out.push(format!("[{}]", counts.join(", ")), folded);
+        }
+        if keeps_last {
+            out.push(run.last, 1);
+        }
+    }
+
+    fn end_repeats(&mut self, out: &mut Lines) {
+        let Some((line, repeats @ 1..)) = self.previous.take() else { return };
+        let note = format!("[repeated: {} times in all]", repeats + 1);
+        if repeats > 1 && repeats * (line.len() as u64 + 1) > note.len() as u64 {
+            out.push(note, repeats);
+        } else {
+            (0..repeats).for_each(|_| out.push(line.clone(), 1));
+        }
+    }
+}
