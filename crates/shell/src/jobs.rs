@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures_util::FutureExt;
 
-use crate::running::Running;
+use crate::running::{KILL_WAIT, Running};
 
 /// The most jobs that are started in the background at once.
 pub(crate) const MAX_RUNNING: usize = 32;
@@ -80,14 +80,14 @@ impl Job {
     /// Ends its whole tree.
     pub async fn stop(&self) {
         if self.state() == JobState::Running {
-            self.running.kill().await;
+            self.running.kill(KILL_WAIT).await;
             self.is_stopped.store(true, Ordering::Relaxed);
         }
     }
 }
 
 /// What `future` gives without waiting, even in a task that has used up its turn.
-fn now<T>(future: impl Future<Output = T>) -> Option<T> {
+pub(crate) fn now<T>(future: impl Future<Output = T>) -> Option<T> {
     tokio::task::unconstrained(future).now_or_never()
 }
 

@@ -13,7 +13,7 @@ mod sandbox;
 mod shell;
 
 pub use jobs::{Job, JobState, Jobs};
-pub use output::{Mask, Shaping};
+pub use output::{Mask, Shaping, is_saved_note};
 pub use policy::{Access, Policy};
 pub use process::{Exit, Process, Program, Spawn, Stdin};
 pub use sandbox::{Backend, Sandbox, SandboxError};

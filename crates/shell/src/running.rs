@@ -16,7 +16,7 @@ const READ_BYTES: usize = 32 << 10;
 /// What the largest pipe holds. Reading more could mean following a survivor for ever.
 const PIPE_BYTES: usize = 1 << 20;
 /// A process stuck in the kernel outlasts even KILL, and must not hold up the session.
-const KILL_WAIT: Duration = Duration::from_secs(5);
+pub(crate) const KILL_WAIT: Duration = Duration::from_secs(5);
 /// The pause between reads of a job that floods, so that it does not take a whole processor.
 const FLOOD_PAUSE: Duration = Duration::from_millis(5);
 
@@ -64,10 +64,10 @@ impl Running {
         while !self.capture().has_unread() && news.changed().await.is_ok() {}
     }
 
-    /// Ends the whole tree, and waits until it is gone.
-    pub async fn kill(&self) {
+    /// Ends the whole tree, and waits until it is gone or `patience` is.
+    pub async fn kill(&self, patience: Duration) {
         self.process.kill();
-        let _ = tokio::time::timeout(KILL_WAIT, self.process.ended()).await;
+        let _ = tokio::time::timeout(patience, self.process.ended()).await;
     }
 }
 

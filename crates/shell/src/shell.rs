@@ -5,15 +5,17 @@ use std::time::Duration;
 
 use tokio::time::{Instant, MissedTickBehavior};
 
-use crate::jobs::{Jobs, MAX_RUNNING};
+use crate::jobs::{Jobs, MAX_RUNNING, now};
 use crate::output::{Capture, Shaping};
-use crate::running::Running;
+use crate::running::{KILL_WAIT, Running};
 use crate::{Access, Exit, Sandbox, SandboxError, Spawn};
 
 /// How often the live tail is renewed. A command that is done sooner never pays for one.
 const TAIL_EVERY: Duration = Duration::from_millis(100);
 /// Time for a helper such as `>(tee log)` to finish, before it is taken for a survivor.
 const SURVIVOR_GRACE: Duration = Duration::from_millis(50);
+/// The person who cancels wants an answer at once. What ignores TERM is ended meanwhile.
+const CANCEL_WAIT: Duration = Duration::from_millis(30);
 
 /// A shell command to run.
 pub struct Command {
@@ -45,7 +47,7 @@ pub struct Finished {
     pub output: String,
     /// Why it is over.
     pub ending: Ending,
-    /// How its shell ended.
+    /// How its shell ended, with [`Ending::Exited`].
     pub exit: Exit,
     /// The job that its surviving processes became.
     pub job: Option<u32>,
@@ -114,11 +116,12 @@ impl Shell {
             () = tokio::time::sleep(timeout) => Ending::TimedOut,
             never = watch => never,
         };
-        if ending != Ending::Exited {
-            running.kill().await;
+        match ending {
+            Ending::Exited => {}
+            Ending::TimedOut => running.kill(KILL_WAIT).await,
+            Ending::Cancelled => running.kill(CANCEL_WAIT).await,
         }
-        let exit =
-            tokio::time::timeout(SURVIVOR_GRACE, running.process.wait()).await.unwrap_or_default();
+        let exit = now(running.process.wait()).unwrap_or_default();
         let survives = ending == Ending::Exited
             && exit.survivors
             && tokio::time::timeout(SURVIVOR_GRACE, running.process.ended()).await.is_err();

@@ -28,7 +28,7 @@ pub(super) fn shows_text(command: &str) -> bool {
             "pipeline" => {
                 let is_filter = |stage: &&Node| {
                     let name = command[stage.byte_range()].split_whitespace().next();
-name.is_some_and(|name| FILTERS.contains(&name))
+                    name.is_some_and(|name| FILTERS.contains(&name))
                 };
                 pending
                     .extend(children.iter().rfind(|stage| !is_filter(stage)).or(children.first()));

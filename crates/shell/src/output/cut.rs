@@ -194,7 +194,7 @@ fn clip(line: &str, width: usize, out: &mut String) {
         return out.push_str(line);
     }
     let third = (width - 2 * CLIP_BYTES) / 3;
-    let middle = trouble::position(line).map_or(third, |at| at.saturating_sub(third / 4));
+    let middle = trouble::position(line).map_or(third, |at| at.saturating_sub(third / 3));
     let mut done = 0;
     for start in [0, middle.max(third).min(line.len() - 2 * third), line.len() - third] {
         let (from, to) = (line.floor_char_boundary(start), line.floor_char_boundary(start + third));

@@ -216,6 +216,11 @@ impl Capture {
     }
 }
 
+/// Whether `line` is the note that ends a shaped output. It differs between runs that are alike.
+pub fn is_saved_note(line: &str) -> bool {
+    line.starts_with('[') && line.ends_with(".txt]")
+}
+
 /// At most the last `bytes` of `text`, from the start of a line where there is one.
 fn end_of(text: &str, bytes: usize) -> &str {
     if text.len() <= bytes {

@@ -56,9 +56,9 @@ pub(super) fn rank(line: &str) -> Rank {
     }
 }
 
-/// Where in `line` its trouble is named.
+/// Where in `line` the word that names its trouble ends.
 pub(super) fn position(line: &str) -> Option<usize> {
-    let find = |regex: &Regex| regex.find(line.as_bytes()).map(|found| found.start());
+    let find = |regex: &Regex| regex.find(line.as_bytes()).map(|found| found.end());
     find(&WORDS).map(|word| find(&FAILURE).or_else(|| find(&WARNING)).unwrap_or(word))
 }
 
