@@ -1,0 +1,197 @@
+//! Writes that leave either the old file or the new one, and nothing else.
+//!
+//! The new content goes into a draft, which takes the file's place in one step. On Linux the draft
+//! has no name in the project until then, so not even a kill leaves it behind.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileExt, MetadataExt, fchown};
+use std::path::{Path, PathBuf};
+
+use rustix::buffer::spare_capacity;
+use rustix::fs::{self, AtFlags, Mode, OFlags, XattrFlags};
+use rustix::io::Errno;
+
+use crate::FileError;
+use crate::diff::common_prefix;
+use crate::open::{CAUTIOUS, open_exact, open_folder, read_all, regular};
+
+/// The most that Linux holds in one extended attribute, or in the list of their names.
+const MAX_ATTRIBUTE: usize = 1 << 16;
+
+/// Creates the file at the real path `path`, and the folders above it. It never replaces one.
+pub fn create_file(path: &Path, bytes: &[u8]) -> Result<(), FileError> {
+    let (folder, name) = split(path)?;
+    let folder = open_folder(folder, true)?;
+    let mut draft = Draft::new(&folder, 0o666.into())?;
+    draft.file.write_all(bytes)?;
+    match draft.link(&folder, name) {
+        // Some file systems have no hard links.
+        Err(Errno::PERM | Errno::OPNOTSUPP) if !path.exists() => Ok(draft.rename(name, None)?),
+        linked => Ok(linked?),
+    }
+}
+
+/// Changes the file at the real path `path` from `old` to `new`, unless it no longer holds `old`.
+/// Its mode, owner, extended attributes and links stay.
+///
+/// `spare` is a private folder outside the project, where the draft gets the name that it needs
+/// for the instant before it moves into place.
+pub fn replace_file(
+    path: &Path,
+    old: &[u8],
+    new: &[u8],
+    spare: Option<&Path>,
+) -> Result<(), FileError> {
+    let (folder, name) = split(path)?;
+    let folder = open_folder(folder, false)?;
+    // Opening it to write lets the system refuse a read-only file, which a rename would not.
+    let file = File::from(fs::openat(&folder, name, OFlags::RDWR | CAUTIOUS, Mode::empty())?);
+    let stat = fs::fstat(&file)?;
+    if read_all(&file, regular(&stat)?)? != old {
+        return Err(FileError::Raced);
+    }
+    if stat.st_nlink == 1 {
+        let swap = || {
+            let mut draft = Draft::new(&folder, 0o600.into())?;
+            draft.file.write_all(new)?;
+            copy_identity(&file, &draft.file)?;
+            io::Result::Ok(draft.rename(name, spare)?)
+        };
+        match swap() {
+            // Another's file, a closed folder, or a file that is itself a mount.
+            Err(error) if cannot_be_swapped(&error) => {}
+            swapped => return Ok(swapped?),
+        }
+    }
+    Ok(write_in_place(&file, old, new)?)
+}
+
+/// Waits until the file at the real path `path`, and its name, are on the disk.
+pub fn flush_file(path: &Path) -> Result<(), FileError> {
+    for path in [path, split(path)?.0] {
+        fs::fsync(open_exact(path, OFlags::RDONLY)?)?;
+    }
+    Ok(())
+}
+
+fn split(path: &Path) -> Result<(&Path, &OsStr), FileError> {
+    path.parent().zip(path.file_name()).ok_or(FileError::Folder)
+}
+
+fn cannot_be_swapped(error: &io::Error) -> bool {
+    use Errno as E;
+    let causes = [E::ACCESS, E::PERM, E::ROFS, E::BUSY, E::XDEV, E::OPNOTSUPP, E::INVAL, E::RANGE];
+    Errno::from_io_error(error).is_some_and(|errno| causes.contains(&errno))
+}
+
+/// Gives `to` the owner, extended attributes (access lists among them) and mode of `from`.
+fn copy_identity(from: &File, to: &File) -> io::Result<()> {
+    let (wanted, actual) = (from.metadata()?, to.metadata()?);
+    if (wanted.uid(), wanted.gid()) != (actual.uid(), actual.gid()) {
+        fchown(to, Some(wanted.uid()), Some(wanted.gid()))?;
+    }
+    let (own, inherited) = (attributes(from)?, attributes(to)?);
+    for (name, _) in inherited.iter().filter(|(name, _)| !own.iter().any(|(own, _)| own == name)) {
+        fs::fremovexattr(to, name)?;
+    }
+    for (name, value) in own.iter().filter(|attribute| !inherited.contains(attribute)) {
+        fs::fsetxattr(to, name, value, XattrFlags::empty())?;
+    }
+    to.set_permissions(wanted.permissions())
+}
+
+fn attributes(file: &File) -> Result<Vec<(OsString, Vec<u8>)>, Errno> {
+    let mut names = Vec::with_capacity(MAX_ATTRIBUTE);
+    match fs::flistxattr(file, spare_capacity(&mut names)) {
+        Ok(_) | Err(Errno::OPNOTSUPP) => {}
+        Err(errno) => return Err(errno),
+    }
+    let names = names.split(|&byte| byte == 0).filter(|name| !name.is_empty());
+    let with_value = |name: &OsStr| {
+        let mut value = Vec::with_capacity(MAX_ATTRIBUTE);
+        fs::fgetxattr(file, name, spare_capacity(&mut value))?;
+        Ok((name.to_owned(), value))
+    };
+    names.map(OsStr::from_bytes).map(with_value).collect()
+}
+
+/// Rewrites a file that must keep its inode. The part that needs new space goes first, so a full
+/// disk shows before an old byte is lost.
+fn write_in_place(file: &File, old: &[u8], new: &[u8]) -> io::Result<()> {
+    let (same, shared) = (common_prefix(old, new), old.len().min(new.len()));
+    let written = file
+        .write_all_at(&new[shared..], shared as u64)
+        .and_then(|()| file.write_all_at(&new[same..shared], same as u64))
+        .and_then(|()| file.set_len(new.len() as u64));
+    if written.is_err() {
+        // The first error is the one to report.
+        let _ = file.set_len(old.len() as u64);
+        let _ = file.write_all_at(&old[same..shared], same as u64);
+    }
+    written
+}
+
+/// A file on its way into a folder.
+struct Draft<'a> {
+    folder: &'a OwnedFd,
+    file: File,
+    /// Its name for now, from `folder`. It is removed on drop.
+    name: Option<PathBuf>,
+}
+
+impl<'a> Draft<'a> {
+    fn new(folder: &'a OwnedFd, mode: Mode) -> Result<Self, Errno> {
+        let flags = OFlags::WRONLY | OFlags::CLOEXEC;
+        #[cfg(target_os = "linux")]
+        if Path::new("/proc/self/fd").exists()
+            && let Ok(file) = fs::openat(folder, ".", flags | OFlags::TMPFILE, mode)
+        {
+            return Ok(Draft { folder, file: file.into(), name: None });
+        }
+        let name = draft_name();
+        let file = fs::openat(folder, &name, flags | OFlags::CREATE | OFlags::EXCL, mode)?;
+        Ok(Draft { folder, file: file.into(), name: Some(name) })
+    }
+
+    /// Gives the draft one more name, which must be free.
+    fn link(&self, folder: &OwnedFd, name: &OsStr) -> Result<(), Errno> {
+        use std::os::fd::AsRawFd;
+        match &self.name {
+            Some(own) => fs::linkat(self.folder, own, folder, name, AtFlags::empty()),
+            None => {
+                let own = format!("/proc/self/fd/{}", self.file.as_raw_fd());
+                fs::linkat(fs::CWD, own, folder, name, AtFlags::SYMLINK_FOLLOW)
+            }
+        }
+    }
+
+    /// Puts the draft in the place of `name`.
+    fn rename(mut self, name: &OsStr, spare: Option<&Path>) -> Result<(), Errno> {
+        let own = match self.name.take() {
+            Some(own) => own,
+            None => {
+                let link = |own: PathBuf| self.link(self.folder, own.as_os_str()).map(|()| own);
+                // The spare folder is of no use on another file system.
+                let outside = spare.and_then(|spare| link(spare.join(draft_name())).ok());
+                outside.map_or_else(|| link(draft_name()), Ok)?
+            }
+        };
+        fs::renameat(self.folder, &own, self.folder, name).inspect_err(|_| self.name = Some(own))
+    }
+}
+
+impl Drop for Draft<'_> {
+    fn drop(&mut self) {
+        if let Some(name) = &self.name {
+            let _ = fs::unlinkat(self.folder, name, AtFlags::empty());
+        }
+    }
+}
+
+fn draft_name() -> PathBuf {
+    format!(".trench-draft-{:016x}", fastrand::u64(..)).into()
+}

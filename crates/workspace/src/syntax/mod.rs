@@ -1,0 +1,149 @@
+//! What a parser can tell the model: the syntax error that a change added, and a file's outline.
+
+mod faults;
+mod language;
+mod outline;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::ops::Range;
+use std::path::Path;
+
+use tree_sitter::Node;
+
+pub use outline::outline;
+
+use crate::clip::clip;
+use crate::diff::{changed_lines, line_around, line_of};
+use faults::{Fault, faults};
+use language::Language;
+
+/// No more is parsed at once: a syntax tree takes some twenty times the memory of its text.
+const MAX_PARSED: usize = 1 << 20;
+
+/// A syntax error that a change added.
+#[derive(Debug)]
+pub struct SyntaxError {
+    /// Its line in the new text, from 1.
+    pub line: usize,
+    reason: String,
+    source: String,
+}
+
+impl fmt::Display for SyntaxError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "syntax error at line {}", self.line)?;
+        if !self.reason.is_empty() {
+            write!(f, " ({})", self.reason)?;
+        }
+        write!(f, ": {}", self.source)
+    }
+}
+
+/// The first syntax error in `new` that `old` did not have, for the file at `path`.
+pub fn added_syntax_error(path: &Path, old: &str, new: &str) -> Option<SyntaxError> {
+    let mut language = Language::of(path, new)?;
+    let (in_old, in_new) = changed_lines(old, new);
+    // Parsing is most of the cost of an edit. Nearly always, the definitions around the change
+    // are sound before and after it, and then the rest of the file cannot matter.
+    let around = definitions_around(old, in_old.clone());
+    let (old_part, new_part) =
+        (&old[around.clone()], &new[around.start..around.end + new.len() - old.len()]);
+    let is_sound = |text: &str| {
+        text.len() <= MAX_PARSED && faults(language, text).is_some_and(|found| found.is_empty())
+    };
+    let is_data = matches!(language, Language::Json | Language::LooseJson | Language::Toml);
+    if !is_data && around.len() < old.len() / 2 && is_sound(new_part) && is_sound(old_part) {
+        return None;
+    }
+    // Where the file is too large, those definitions are all that is looked at.
+    let (start, old, part) = match new.len() > MAX_PARSED && language != Language::Json {
+        true if is_data || new_part.len() > MAX_PARSED || !is_sound(old_part) => return None,
+        true => (around.start, old_part, new_part),
+        false => (0, old, new),
+    };
+    let mut after = faults(language, part).filter(|found| !found.is_empty())?;
+    let mut before = faults(language, old)?;
+    if language == Language::Json && !before.is_empty() {
+        // The strict parser stops at the first error, which may be just a comment.
+        language = Language::LooseJson;
+        (before, after) =
+            (faults(language, old)?, faults(language, part).filter(|_| part.len() <= MAX_PARSED)?);
+    }
+    let shift = |range: Range<usize>| range.start - start..range.end - start;
+    let fault = added(before, old, shift(in_old), after, part, shift(in_new.clone()))?;
+    // An unclosed bracket can spoil all that is around it. The change is then the better place.
+    let at = (start + fault.range.start).max(in_new.start.min(start + fault.range.end));
+    let at = new.floor_char_boundary(at.min(new.trim_end().len()));
+    let line = line_around(new, at);
+    let source = clip(&new[line.clone()], at - line.start, 160).trim().to_owned();
+    Some(SyntaxError { line: line_of(new, at), reason: fault.reason, source })
+}
+
+/// The first of the faults `after` a change that is not one of those `before` it.
+fn added(
+    before: Vec<Fault>,
+    old: &str,
+    in_old: Range<usize>,
+    after: Vec<Fault>,
+    new: &str,
+    in_new: Range<usize>,
+) -> Option<Fault> {
+    let touches = |fault: &Fault, change: &Range<usize>| {
+        fault.range.start < change.end && change.start <= fault.range.end
+    };
+    // A parser recovers in another way after any change, so an old error may move. With no more
+    // errors than before, only one in a part that had none is new.
+    let has_more = after.len() > before.len();
+    let was_sound = !before.iter().any(|fault| touches(fault, &in_old));
+    let source = |text: &str, fault: &Fault| {
+        let start = text.floor_char_boundary(fault.range.start);
+        let rest = &text[start..text.floor_char_boundary(start + 40)];
+        rest.lines().next().unwrap_or_default().to_owned()
+    };
+    let mut known = HashMap::<String, usize>::new();
+    for fault in before.iter().filter(|fault| !touches(fault, &in_old)) {
+        *known.entry(source(old, fault)).or_default() += 1;
+    }
+    after.into_iter().find(|fault| {
+        if touches(fault, &in_new) {
+            return has_more || was_sound;
+        }
+        let left = known.entry(source(new, fault)).or_default();
+        has_more && std::mem::replace(left, left.saturating_sub(1)) == 0
+    })
+}
+
+/// `change` widened to the nearest lines that seem to start a top-level definition.
+fn definitions_around(text: &str, change: Range<usize>) -> Range<usize> {
+    let starts_definition = |&at: &usize| {
+        let ends_previous = ["\n\n", "}\n", ";\n"].iter().any(|end| text[..at].ends_with(end));
+        let rest = &text[at..];
+        let goes_on = ["else", "elif", "except", "finally", "catch", "while"]
+            .iter()
+            .any(|word| rest.starts_with(word));
+        ends_previous
+            && !goes_on
+            && rest.starts_with(|c: char| c.is_alphabetic() || "#@/_".contains(c))
+    };
+    let (before, after) = (&text.as_bytes()[..change.start], &text.as_bytes()[change.end..]);
+    let mut back = memchr::memrchr_iter(b'\n', before).map(|at| at + 1);
+    let mut on = memchr::memchr_iter(b'\n', after).map(|at| change.end + at + 1);
+    back.find(starts_definition).unwrap_or(0)..on.find(starts_definition).unwrap_or(text.len())
+}
+
+/// Calls `enter` on `root` and the nodes below it in order, going into those for which it says so.
+/// It uses no recursion, since a file can nest without limit.
+fn visit<'tree>(root: Node<'tree>, mut enter: impl FnMut(Node<'tree>) -> bool) {
+    let mut cursor = root.walk();
+    loop {
+        if enter(cursor.node()) && cursor.goto_first_child() {
+            continue;
+        }
+        while !cursor.goto_next_sibling() {
+            if !cursor.goto_parent() {
+                return;
+            }
+        }
+    }
+}
