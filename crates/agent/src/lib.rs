@@ -1,1 +1,46 @@
-//! The Trench coding agent as a library: the loop, its tools and its sessions.
+//! The Trench coding agent as a library: a model, a loop and some tools.
+//!
+//! Make an [`Agent`] from [`Settings`], a [`Provider`](model::Provider) and a [`Session`], then
+//! give it a [prompt](Agent::prompt). It reports through [`Event`]s and is reached through its
+//! [`Control`]. A new tool is one type that implements [`Tool`]; `examples/embed.rs` shows both.
+//!
+//! The library never prints and never reads the process environment.
+//! To see how it works, start at `work.rs`, then `ask.rs` and `route.rs`.
+
+mod agent;
+mod ask;
+mod batch;
+mod bill;
+mod call;
+mod circles;
+mod compaction;
+mod context;
+mod control;
+mod event;
+mod extension;
+mod news;
+mod permissions;
+mod route;
+mod session;
+mod setup;
+mod sub_agent;
+mod surroundings;
+mod tool;
+mod toolbox;
+mod tools;
+mod work;
+
+pub use agent::Agent;
+pub use bill::{Bill, Limits};
+pub use call::Call;
+pub use context::Breakdown;
+pub use control::Control;
+pub use event::{Diff, Event, Outcome, Status, Todo, TodoStatus};
+pub use extension::{Extension, Fact, Verdict};
+pub use permissions::{Action, Approval, Decision, Mode};
+pub use session::{
+    History, ModelChoice, RewindPoint, Session, SessionError, SessionSummary, Sessions,
+};
+pub use setup::{Settings, SetupError};
+pub use tool::{Effect, Output, Tool, ToolError};
+pub use {trench_model as model, trench_shell as shell, trench_workspace as workspace};

@@ -1,0 +1,200 @@
+//! The agent as its users see it: one session, and what can be done to it between prompts.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use trench_model::{Content, Model, Provider};
+
+use crate::bill::Meter;
+use crate::extension::consult;
+use crate::route::{INTERRUPTED, Route};
+use crate::session::{Entry, Repair};
+use crate::sub_agent::Parent;
+use crate::work::Halt;
+use crate::{
+    Bill, Breakdown, Control, Event, Extension, Mode, ModelChoice, Outcome, Output, RewindPoint,
+    Session, SessionError, Settings, SetupError, Status, Todo, Tool, setup,
+};
+
+/// A model, a conversation and the tools between them.
+pub struct Agent {
+    pub(crate) provider: Arc<dyn Provider>,
+    pub(crate) session: Session,
+    pub(crate) route: Route,
+    pub(crate) meter: Arc<Meter>,
+    /// The context window, as last found out.
+    pub(crate) window: u64,
+    /// The files that the current prompt has changed.
+    pub(crate) changed: BTreeSet<PathBuf>,
+    pub(crate) parent: Option<Parent>,
+}
+
+impl Agent {
+    /// Makes an agent with the built-in tools. `on_event` must not block for long.
+    pub fn new(
+        settings: &Settings,
+        provider: Arc<dyn Provider>,
+        mut session: Session,
+        on_event: impl Fn(Event) + Send + Sync + 'static,
+    ) -> Result<Self, SetupError> {
+        let route = setup::route(settings, &session, Control::new(settings.mode, on_event))?;
+        session.take_damage().into_iter().for_each(|damage| route.control.notice(damage));
+        Ok(Agent {
+            window: provider.model().window,
+            provider,
+            meter: Arc::new(Meter::new(settings.limits, session.bill())),
+            session,
+            route,
+            changed: BTreeSet::new(),
+            parent: None,
+        })
+    }
+
+    /// Offers the model another tool. The list is frozen at a session's first prompt.
+    pub fn add_tool(&mut self, tool: impl Tool) {
+        self.route.tools.add(tool);
+    }
+
+    /// Lets an extension take part in the work.
+    pub fn add_extension(&mut self, extension: Arc<dyn Extension>) {
+        self.route.extensions.push(extension);
+    }
+
+    /// Works on a prompt to its end. To stop early, use [`Control::cancel`] and keep awaiting.
+    pub async fn prompt(&mut self, prompt: impl Into<Content>) -> Outcome {
+        let prompt = prompt.into();
+        self.route.control.begin();
+        self.meter.begin_prompt();
+        self.route.control.emit(Event::Prompt {
+            text: prompt.text.clone(),
+            session: self.session.id().to_owned(),
+            model: self.model().name.clone(),
+        });
+
+        let ending = self.take_up(prompt).await;
+        for extension in &self.route.extensions {
+            extension.on_end().await;
+        }
+        self.flush();
+
+        let (status, text) = match ending {
+            Ok(answer) => (Status::Done, answer),
+            Err(Halt::Failed(why)) => (Status::Failed, why),
+            Err(Halt::Limit(why)) => (Status::Limit, why),
+            Err(Halt::Interrupted) => (Status::Interrupted, "Interrupted.".to_owned()),
+        };
+        let outcome = Outcome {
+            status,
+            text,
+            session: self.session.id().to_owned(),
+            bill: self.meter.read().prompt,
+            changed: std::mem::take(&mut self.changed).into_iter().collect(),
+        };
+        self.route.control.emit(Event::Result(outcome.clone()));
+        outcome
+    }
+
+    async fn take_up(&mut self, prompt: Content) -> Result<String, Halt> {
+        if prompt.text.trim().is_empty() && prompt.images.is_empty() {
+            return Err(Halt::Failed("The prompt is empty.".to_owned()));
+        }
+        let verdicts = self.route.extensions.iter().map(|each| each.on_prompt(&prompt.text));
+        let added =
+            self.unless_cancelled(consult(verdicts.collect())).await?.map_err(Halt::Failed)?;
+        self.session.entitle(&prompt.text);
+        self.prepare();
+        self.catch_up();
+        self.record(Entry::Prompt(prompt));
+        added.iter().for_each(|text| self.tell(text));
+        self.work().await
+    }
+
+    /// Goes on with another model, from any provider.
+    pub fn set_provider(&mut self, provider: Arc<dyn Provider>) {
+        self.window = provider.model().window;
+        self.provider = provider;
+    }
+
+    /// Notes in the log how the model was reached, so that a resumed session can do the same.
+    pub fn remember_choice(&mut self, choice: ModelChoice) {
+        if self.session.choice() != Some(&choice) {
+            self.record(Entry::Choice(choice));
+        }
+    }
+
+    /// Takes the conversation back to just before an earlier prompt. Files stay as they are.
+    pub fn rewind_conversation(&mut self, to: &RewindPoint) -> Result<(), SessionError> {
+        let choice = self.session.choice().cloned();
+        self.session.rewind(to.parent, self.bill())?;
+        choice.into_iter().for_each(|choice| self.remember_choice(choice));
+        Ok(())
+    }
+
+    /// The handle for cancelling, steering, answering and changing the mode.
+    pub fn control(&self) -> Control {
+        self.route.control.clone()
+    }
+
+    /// The model in use.
+    pub fn model(&self) -> &Model {
+        self.provider.model()
+    }
+
+    /// The mode in force.
+    pub fn mode(&self) -> Mode {
+        match &self.parent {
+            Some(parent) if parent.read_only => Mode::Plan,
+            _ => self.route.control.mode(),
+        }
+    }
+
+    /// The conversation.
+    pub fn session(&self) -> &Session {
+        &self.session
+    }
+
+    /// What the whole session has used, sub-agents and summaries included.
+    pub fn bill(&self) -> Bill {
+        self.meter.read().session
+    }
+
+    /// What fills the context.
+    pub fn breakdown(&self) -> Breakdown {
+        self.session.context().breakdown(self.window)
+    }
+
+    /// The model's to-do list.
+    pub fn todo(&self) -> &[Todo] {
+        &self.session.context().kept.todo
+    }
+
+    /// Readies the log for a new message: it has a frame, and every call in it has a result.
+    pub(crate) fn prepare(&mut self) {
+        self.close_calls();
+        if self.session.context().frame.system.is_empty() {
+            self.record(Entry::Frame(self.frame()));
+            // Replies without a frame mean that it was lost to damage, and their signatures too.
+            if self.session.context().has_reasoning() {
+                self.record(Entry::Repair(Repair::Reasoning));
+            }
+        }
+    }
+
+    /// Answers the calls that were running when an earlier process died. They are never rerun.
+    pub(crate) fn close_calls(&mut self) {
+        for call in self.session.context().unanswered() {
+            self.record_result(&call, String::new(), Output::error(INTERRUPTED));
+        }
+    }
+
+    pub(crate) fn record(&mut self, entry: Entry) -> u64 {
+        self.session.append(entry, self.meter.read().session)
+    }
+
+    pub(crate) fn flush(&mut self) {
+        if let Err(error) = self.session.flush() {
+            self.route.control.notice(error.to_string());
+        }
+    }
+}

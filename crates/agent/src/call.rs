@@ -1,0 +1,65 @@
+//! What a running tool may ask of the agent.
+
+use trench_model::{Model, ToolCall};
+
+use crate::permissions::Action;
+use crate::{Agent, Event, Mode, ToolError};
+
+/// One call in progress.
+pub struct Call<'a> {
+    pub(crate) agent: &'a Agent,
+    id: String,
+}
+
+impl<'a> Call<'a> {
+    pub(crate) fn new(agent: &'a Agent, request: &ToolCall) -> Self {
+        let id = match &agent.parent {
+            Some(parent) => format!("{}/{}", parent.call_id, request.id),
+            None => request.id.clone(),
+        };
+        Call { agent, id }
+    }
+
+    /// Names the call in events. A sub-agent's calls are `PARENT/ID`.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// Gets leave for an action: from the mode, or else from the person.
+    pub async fn permit(&self, action: Action<'_>) -> Result<(), ToolError> {
+        self.agent.route.permissions.check(&action, self).await
+    }
+
+    /// The mode that this call runs in.
+    pub fn mode(&self) -> Mode {
+        self.agent.mode()
+    }
+
+    /// The model that will read the result.
+    pub fn model(&self) -> &Model {
+        self.agent.model()
+    }
+
+    /// The most bytes of text that a result should have. It follows the model's window.
+    pub fn budget(&self) -> usize {
+        (self.agent.window / 2).clamp(1_500, 48_000) as usize
+    }
+
+    /// Stays the same for as long as earlier results are still before the model's eyes.
+    /// Compaction, a repair or a rewind changes it, and each sub-agent has its own.
+    pub fn view(&self) -> u64 {
+        self.agent.session.context().view
+    }
+
+    /// Shows the person the latest lines of a long call.
+    pub fn progress(&self, text: &str) {
+        let route = &self.agent.route;
+        route.control.emit(Event::ToolProgress { id: self.id.clone(), text: route.mask(text) });
+    }
+
+    /// Resolves when the person interrupts. A tool that then returns at once keeps its result;
+    /// any other is dropped.
+    pub async fn cancelled(&self) {
+        self.agent.route.control.cancellation().cancelled().await;
+    }
+}

@@ -1,0 +1,127 @@
+//! Putting an agent together. Nothing here scans, connects or waits: all parts start lazily.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use trench_shell::{Backend, Policy, Sandbox};
+use trench_workspace::Project;
+use trench_workspace::secrets::{BadGlob, Secrets};
+
+use crate::permissions::Permissions;
+use crate::route::Route;
+use crate::surroundings::Surroundings;
+use crate::{Control, Extension, Limits, Mode, Session, tools};
+
+/// Where an agent works and what it may do.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The folder to work in, and the project around it.
+    pub project: Project,
+    /// Further folders that count as the project.
+    pub add_dirs: Vec<PathBuf>,
+    /// The person's own config and instructions.
+    pub config_dir: PathBuf,
+    /// Where undo data goes.
+    pub state_dir: PathBuf,
+    /// The environment for commands. Model keys are taken out, and secrets in it are masked.
+    pub env: Vec<(OsString, OsString)>,
+    /// More variables that commands must not inherit.
+    pub withheld_env: Vec<String>,
+    /// Globs of more secret files.
+    pub secret_files: Vec<String>,
+    /// The mode to start in.
+    pub mode: Mode,
+    /// Whether every command gets the host's network.
+    pub network: bool,
+    /// The only sandbox back end to try.
+    pub sandbox: Option<Backend>,
+    /// Whether somebody answers [`Event::Approval`](crate::Event::Approval). If not, whatever
+    /// needs approval is refused.
+    pub attended: bool,
+    /// When to stop.
+    pub limits: Limits,
+}
+
+impl Settings {
+    /// Unattended work in `cwd` with an empty environment, and Trench's usual folders in `home`.
+    pub fn new(cwd: &Path, home: &Path) -> io::Result<Self> {
+        let project = Project::discover(cwd, Some(home))?;
+        Ok(Settings {
+            mode: if project.holds_home() { Mode::Ask } else { Mode::Auto },
+            project,
+            add_dirs: Vec::new(),
+            config_dir: home.join(".config/trench"),
+            state_dir: home.join(".local/state/trench"),
+            env: Vec::new(),
+            withheld_env: Vec::new(),
+            secret_files: Vec::new(),
+            network: false,
+            sandbox: None,
+            attended: false,
+            limits: Limits::default(),
+        })
+    }
+
+    /// What commands and the file tools may reach.
+    pub fn policy(&self) -> Policy {
+        let home = self.project.home.as_deref().unwrap_or(Path::new("/"));
+        let mut policy = Policy::new(&self.project.root, home, &self.config_dir, &self.state_dir);
+        policy.add_dirs = self.add_dirs.clone();
+        policy.network = self.network;
+        policy.withheld_env = self.withheld_env.clone();
+        policy
+    }
+}
+
+/// Why an agent could not be made.
+#[derive(Debug, thiserror::Error)]
+pub enum SetupError {
+    /// A glob in [`Settings::secret_files`] is not valid.
+    #[error(transparent)]
+    SecretFiles(#[from] BadGlob),
+}
+
+/// What the built-in tools are made from.
+pub(crate) struct Parts<'a> {
+    pub settings: &'a Settings,
+    /// The session's own folder, which the model may read. It may not exist yet.
+    pub folder: PathBuf,
+    pub sandbox: Sandbox,
+    pub secrets: Arc<Secrets>,
+    pub control: Control,
+    /// A tool that has news or facts for the model adds itself here.
+    pub extensions: Vec<Arc<dyn Extension>>,
+}
+
+pub(crate) fn route(
+    settings: &Settings,
+    session: &Session,
+    control: Control,
+) -> Result<Route, SetupError> {
+    let unsaved = || settings.state_dir.join("unsaved").join(session.id());
+    let folder = session.folder().unwrap_or_else(unsaved);
+    let mut policy = settings.policy();
+    policy.readable.extend(trench_workspace::real_path(&folder));
+
+    let roots = [std::slice::from_ref(&settings.project.root), &settings.add_dirs].concat();
+    let text = |(name, value): &(OsString, OsString)| {
+        (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned())
+    };
+    let secrets =
+        Secrets::new(&roots, &settings.secret_files, settings.env.iter().map(text).collect())?;
+
+    let mut parts = Parts {
+        settings,
+        folder,
+        sandbox: Sandbox::new(policy, settings.env.clone(), settings.sandbox),
+        secrets: Arc::new(secrets.starting_in(settings.project.cwd.clone())),
+        control,
+        extensions: vec![Arc::new(Surroundings::new(settings.project.cwd.clone()))],
+    };
+    let tools = tools::built_in(&mut parts);
+    let Parts { sandbox, secrets, control, extensions, .. } = parts;
+    let permissions = Arc::new(Permissions { sandbox, attended: settings.attended });
+    Ok(Route { tools, extensions, permissions, secrets, control, changing: Arc::default() })
+}
