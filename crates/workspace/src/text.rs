@@ -91,7 +91,7 @@ impl<'a> Text<'a> {
     }
 
     /// The text with its own line endings.
-    pub(crate) fn decoded(&self) -> &str {
+    pub fn decoded(&self) -> &str {
         &self.decoded
     }
 

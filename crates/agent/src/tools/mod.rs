@@ -1,9 +1,23 @@
 //! The built-in tools, one a file.
 
+mod edit_file;
+mod files;
+mod list_files;
+mod read_file;
+mod search_files;
+mod write_file;
+
 use crate::setup::Parts;
 use crate::toolbox::Toolbox;
 
 /// The tools in the order that the model sees them.
-pub(crate) fn built_in(_parts: &mut Parts) -> Toolbox {
-    Toolbox::default()
+pub(crate) fn built_in(parts: &mut Parts) -> Toolbox {
+    let mut tools = Toolbox::default();
+    let files = files::Files::new(parts);
+    tools.add(read_file::ReadFile(files.clone()));
+    tools.add(write_file::WriteFile(files.clone()));
+    tools.add(edit_file::EditFile(files.clone()));
+    tools.add(list_files::ListFiles(files.clone()));
+    tools.add(search_files::SearchFiles(files));
+    tools
 }

@@ -1,0 +1,74 @@
+//! `write_file`: a new file, or new content for one that the model knows as it now is.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use trench_workspace::{Knowledge, Text, unified_diff};
+
+use super::files::{Change, Files, Target, about};
+use crate::{Call, Effect, Output, Tool, ToolError};
+
+pub(super) struct WriteFile(pub Arc<Files>);
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Input {
+    path: String,
+    content: String,
+}
+
+impl Tool for WriteFile {
+    type Input = Input;
+    const NAME: &'static str = "write_file";
+    const DESCRIPTION: &'static str = "Create a file, or overwrite one you have read.";
+    const EFFECT: Effect = Effect::Edits;
+
+    fn title(&self, input: &Input) -> String {
+        input.path.clone()
+    }
+
+    async fn run(&self, input: Input, call: &Call<'_>) -> Result<Output, ToolError> {
+        let target = self.0.target(input.path, call).await?;
+        let knowledge = match &target.old {
+            Some(old) if !old.is_empty() => {
+                self.0.seen(call, |seen| seen.knowledge(&target.path, old))
+            }
+            _ => Knowledge::Whole,
+        };
+        let plan = move |files: &Files, target: &Target| {
+            let content = files.unmask(target, &input.content);
+            let change =
+                Change::whole(target, &content).map_err(|error| about(&target.name, error))?;
+            let old = target.old.as_deref().unwrap_or_default();
+            match objection(knowledge, old).filter(|_| change.new != old) {
+                Some(objection) => {
+                    Err(about(&target.name, format!("not overwritten: {objection}")))
+                }
+                None => Ok(change),
+            }
+        };
+        self.0.change(target, call, plan).await
+    }
+}
+
+/// Why overwriting a file that holds `bytes` could lose something that the model never saw.
+fn objection(knowledge: Knowledge, bytes: &[u8]) -> Option<String> {
+    Some(match knowledge {
+        Knowledge::Whole => return None,
+        Knowledge::Unread => {
+            "it exists and you have not read it. Read it first, or use edit_file.".into()
+        }
+        Knowledge::Before(line) => {
+            format!("you have read only part of it. Read on from offset={line}, or use edit_file.")
+        }
+        Knowledge::Stale(earlier) => {
+            let diff = |earlier: Vec<u8>| {
+                Some(unified_diff(Text::new(&earlier).ok()?.view(), Text::new(bytes).ok()?.view()))
+            };
+            let diff = earlier.and_then(diff).unwrap_or_default();
+            format!(
+                "it changed since you read it. Keep the changes: read it again, or use edit_file.\n{diff}"
+            )
+        }
+    })
+}
