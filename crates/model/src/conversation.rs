@@ -75,6 +75,12 @@ impl Reply {
             _ => None,
         })
     }
+
+    /// Leaves out the reasoning, and the vendor's ids and signatures that refer to it.
+    pub fn strip_reasoning(&mut self) {
+        self.parts.retain(|part| matches!(part.kind, PartKind::Text(_) | PartKind::Call(_)));
+        self.parts.iter_mut().for_each(|part| part.wire = None);
+    }
 }
 
 /// One block of a reply.

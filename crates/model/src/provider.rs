@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use serde::Deserialize;
 
 use crate::{Message, Reply, ToolSpec, Usage};
 
@@ -83,16 +84,35 @@ pub struct Price {
     pub cache_read: f64,
     /// Input written to the cache.
     pub cache_write: f64,
+    /// What a long prompt costs on top.
+    pub long_context: Option<Surcharge>,
+}
+
+/// Factors on the price of a whole request, once its prompt is long.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Surcharge {
+    /// The longest prompt at the ordinary price, in tokens.
+    pub above: u64,
+    /// The factor on input, cached or not.
+    pub input: f64,
+    /// The factor on output.
+    pub output: f64,
 }
 
 impl Price {
-    /// What one request cost, in US dollars.
+    /// What one request cost, in US dollars. Add up costs, not usage: the tier is per request.
     pub fn cost(&self, usage: &Usage) -> f64 {
-        (usage.input_tokens as f64 * self.input
-            + usage.output_tokens as f64 * self.output
+        let input = usage.input_tokens as f64 * self.input
             + usage.cache_read_tokens as f64 * self.cache_read
-            + usage.cache_write_tokens as f64 * self.cache_write)
-            / 1e6
+            + usage.cache_write_tokens as f64 * self.cache_write;
+        let output = usage.output_tokens as f64 * self.output;
+        match self.long_context {
+            Some(long) if usage.prompt_tokens() > long.above => {
+                (input * long.input + output * long.output) / 1e6
+            }
+            _ => (input + output) / 1e6,
+        }
     }
 }
 
@@ -104,6 +124,12 @@ pub struct Error {
     pub kind: ErrorKind,
     /// What happened and what to do next, for the person.
     pub message: String,
+}
+
+impl Error {
+    pub(crate) fn fatal(message: impl Into<String>) -> Error {
+        Error { kind: ErrorKind::Fatal, message: message.into() }
+    }
 }
 
 /// What the caller can do about an [`Error`].
