@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde::{Deserialize, Serialize};
-use trench_model::{Content, Message, PartKind, Request, ToolCall, ToolSpec};
+use trench_model::{Content, Message, Request, ToolCall, ToolSpec};
 
 pub(crate) use briefing::{Briefing, cut_middle, transcribe};
 pub use size::Breakdown;
@@ -116,11 +116,11 @@ impl Context {
         }
     }
 
-    /// Whether any reply would still be replayed in its vendor's own form.
+    /// Whether any reply still has parts in its vendor's own form.
     pub fn has_reasoning(&self) -> bool {
-        self.messages
-            .iter()
-            .any(|message| matches!(message, Message::Assistant(reply) if !reply.model.is_empty()))
+        self.messages.iter().any(|message| {
+            matches!(message, Message::Assistant(reply) if reply.parts.iter().any(|part| part.wire.is_some()))
+        })
     }
 
     pub fn has_images(&self) -> bool {
@@ -144,12 +144,8 @@ impl Context {
                 Message::User(content) => content,
                 Message::Tool(result) => &mut result.content,
                 // Signatures cover all that came before them, so any repair voids them.
-                // A reply by no model is sent as any other vendor's would be.
                 Message::Assistant(reply) => {
-                    reply.model.clear();
-                    reply
-                        .parts
-                        .retain(|part| matches!(part.kind, PartKind::Text(_) | PartKind::Call(_)));
+                    reply.strip_reasoning();
                     continue;
                 }
             };

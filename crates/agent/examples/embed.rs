@@ -1,0 +1,44 @@
+//! Trench inside another program, with one tool of that program's own.
+//! The replies are scripted, so it needs no key; `model::connect` gives a real model.
+
+use std::sync::Arc;
+
+use trench_agent::model::{PartKind, Replay, Reply, ToolCall};
+use trench_agent::{Agent, Call, Event, Output, Session, Settings, Tool, ToolError};
+
+struct CountWords;
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Input {
+    text: String,
+}
+
+impl Tool for CountWords {
+    type Input = Input;
+    const NAME: &str = "count_words";
+    const DESCRIPTION: &str = "Count the words in a text.";
+
+    async fn run(&self, input: Input, _: &Call<'_>) -> Result<Output, ToolError> {
+        Ok(Output::text(input.text.split_whitespace().count().to_string()))
+    }
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let arguments = r#"{"text": "to be or not"}"#.into();
+    let call = ToolCall { id: "1".into(), name: "count_words".into(), arguments };
+    let script = [PartKind::Call(call), PartKind::Text("Four words.".into())]
+        .map(|part| Reply { parts: vec![part.into()], ..Reply::default() });
+    let model = Arc::new(Replay::new(script.into()));
+
+    let (project, home) = (tempfile::tempdir()?, tempfile::tempdir()?);
+    let settings = Settings::new(project.path(), home.path())?;
+    let mut agent = Agent::new(&settings, model, Session::in_memory(), |event| {
+        if let Event::ToolEnd { name, text, .. } = event {
+            println!("{name}: {text}");
+        }
+    })?;
+    agent.add_tool(CountWords);
+    println!("{}", agent.prompt("How many words has 'to be or not'?").await.text);
+    Ok(())
+}

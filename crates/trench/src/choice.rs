@@ -1,0 +1,132 @@
+//! Which model to use, and how to reach it.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use trench_agent::{History, ModelChoice, Session};
+use trench_model::{Connection, Provider, ProviderRow, Replay, connect, list_models};
+
+use crate::args::{Misuse, ToolCalls};
+use crate::host::variable;
+use crate::keys::{self, Key};
+use crate::launcher::Launcher;
+
+/// What to say when no model is configured.
+pub const NO_MODEL: &str = "No model is set up. Do one of these:
+  - set ANTHROPIC_API_KEY, OPENAI_API_KEY, OPENROUTER_API_KEY, GEMINI_API_KEY or another key
+  - start Ollama, llama.cpp or LM Studio
+  - name any server: trench --model compatible/ID --base-url URL
+Or watch `trench demo`, which needs no key.";
+
+/// A model that is ready to be asked.
+#[derive(Clone)]
+pub struct Chosen {
+    pub provider: Arc<dyn Provider>,
+    pub choice: ModelChoice,
+    key_source: Option<String>,
+}
+
+impl std::fmt::Display for Chosen {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.choice.model)?;
+        self.key_source.iter().try_for_each(|source| write!(f, " (key from {source})"))
+    }
+}
+
+impl Launcher {
+    /// The model that flags, the session, the config or the keys at hand point to, if any.
+    pub async fn choose(&self, session: &Session) -> Result<Option<Chosen>> {
+        let earlier = session.choice().filter(|choice| !choice.model.starts_with("replay/"));
+        let named = (self.flags.model.clone())
+            .or_else(|| variable("TRENCH_MODEL"))
+            .or_else(|| earlier.map(|choice| choice.model.clone()))
+            .or_else(|| self.config.model.clone());
+        let model = match named {
+            Some(model) => Some(model),
+            None if self.flags.base_url.is_some() => {
+                // Guessing a provider would send its key to this address.
+                bail!(Misuse("--base-url needs --model, such as compatible/ID.".to_owned()))
+            }
+            None => self.discover().await,
+        };
+        model.map(|model| self.connect(&model, earlier)).transpose()
+    }
+
+    /// Reaches `model`. Flags win over how a resumed session reached it `earlier`.
+    pub fn connect(&self, model: &str, earlier: Option<&ModelChoice>) -> Result<Chosen> {
+        let (provider, id) = model.split_once('/').unwrap_or_default();
+        let (flags, config) = (&self.flags, &self.config);
+        let earlier = earlier.filter(|choice| choice.model == model).cloned();
+        let is_text = |how| how == ToolCalls::Text;
+        // `--base-url` belongs to the provider that it was given with, not to one picked later.
+        let started_with = flags.model.clone().or_else(|| variable("TRENCH_MODEL"));
+        let started_with = started_with
+            .or_else(|| earlier.as_ref().map(|it| it.model.clone()))
+            .or_else(|| config.model.clone());
+        let is_first = started_with.is_some_and(|first| first.split('/').next() == Some(provider));
+        let choice = ModelChoice {
+            model: model.to_owned(),
+            base_url: (flags.base_url.clone().filter(|_| is_first))
+                .or_else(|| earlier.as_ref()?.base_url.clone()),
+            effort: (flags.effort.clone())
+                .or_else(|| earlier.as_ref()?.effort.clone())
+                .or_else(|| config.effort.clone()),
+            text_calls: (flags.tool_calls.map(is_text))
+                .or(earlier.map(|choice| choice.text_calls))
+                .unwrap_or(config.tool_calls.is_some_and(is_text)),
+        };
+        if provider == "replay" {
+            let path = Path::new(id);
+            let log =
+                if path.is_file() { History::open(path) } else { self.sessions().history(id) };
+            let provider = Arc::new(Replay::new(log?.replies()?));
+            return Ok(Chosen { provider, choice, key_source: None });
+        }
+
+        self.catalog.model(model).map_err(|error| Misuse(error.message))?;
+        let row = self.catalog.provider(provider).expect("the catalog has just named it");
+        let (key, key_source) = self.key(row).map(|key| (key.value, key.source)).unzip();
+        let connection = Connection {
+            model: model.to_owned(),
+            key,
+            base_url: choice.base_url.clone().or_else(|| base_url(row)),
+            effort: choice.effort.clone(),
+            tool_calls: match choice.text_calls {
+                true => trench_model::ToolCalls::Text,
+                false => trench_model::ToolCalls::Native,
+            },
+        };
+        Ok(Chosen { provider: connect(&self.catalog, connection)?, choice, key_source })
+    }
+
+    /// The key that would be sent to a provider.
+    pub fn key(&self, provider: &ProviderRow) -> Option<Key> {
+        keys::own(&self.host, provider).or_else(|| keys::in_project(&self.host, provider))
+    }
+
+    /// The first provider with a key, or else the first local server that answers.
+    async fn discover(&self) -> Option<String> {
+        for find in [keys::own, keys::in_project] {
+            for row in self.catalog.providers() {
+                if let Some(id) =
+                    row.default_model.as_ref().filter(|_| find(&self.host, row).is_some())
+                {
+                    return Some(format!("{}/{id}", row.name));
+                }
+            }
+        }
+        for row in self.catalog.providers().filter(|row| row.local) {
+            let models = list_models(row, base_url(row).as_deref(), None).await.unwrap_or_default();
+            if let Some(id) = models.iter().find(|id| !id.contains("embed")) {
+                return Some(format!("{}/{id}", row.name));
+            }
+        }
+        None
+    }
+}
+
+/// The address that the environment gives a provider.
+pub fn base_url(provider: &ProviderRow) -> Option<String> {
+    variable(provider.base_url_variable.as_ref()?)
+}

@@ -1,0 +1,27 @@
+//! The subcommands, one a file.
+
+pub mod export;
+mod sessions;
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use clap::CommandFactory;
+use trench_agent::Status;
+
+use crate::args::{Args, Command, Flags};
+use crate::launcher::Launcher;
+
+pub async fn run(command: &Command, flags: &Flags) -> Result<Status> {
+    let launcher = || Launcher::new(flags.clone());
+    match command {
+        Command::Sessions { all } => sessions::run(&launcher()?, *all)?,
+        Command::Export { id } => export::run(&launcher()?, id.as_deref())?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Args::command(), "trench", &mut script);
+            io::stdout().write_all(&script)?;
+        }
+    }
+    Ok(Status::Done)
+}

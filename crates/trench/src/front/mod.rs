@@ -1,0 +1,7 @@
+//! The front ends that write line by line. Each consumes the agent's one stream of events.
+
+pub mod json;
+pub mod lines;
+pub mod plain;
+pub mod print;
+pub mod signals;

@@ -1,0 +1,94 @@
+//! `-p`: one task, unattended. The answer alone goes to stdout, and progress to stderr.
+
+use std::io::{self, IsTerminal, Read, Write};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use trench_agent::{Control, Event, Status};
+
+use super::json;
+use super::lines::{Lines, Voice};
+use super::signals::Signals;
+use crate::args::Misuse;
+use crate::choice::NO_MODEL;
+use crate::inert::inert;
+use crate::launcher::Launcher;
+
+/// Several times what the largest window holds.
+const MAX_PIPED_BYTES: u64 = 32 << 20;
+const PATIENCE: Duration = Duration::from_millis(300);
+
+pub async fn run(launcher: &Launcher, prompt: String) -> Result<Status> {
+    let mut signals = Signals::listen()?;
+    let mut progress = Lines::progress();
+    let is_json = launcher.flags.json;
+    let session = launcher.session()?;
+    let chosen = launcher.choose(&session).await?.context(NO_MODEL)?;
+    let piped = tokio::select! {
+        piped = piped_input(&mut progress) => piped?,
+        () = signals.next() => {
+            if is_json {
+                json::print_unstarted(Status::Interrupted, "Interrupted.".to_owned());
+            }
+            return Ok(Status::Interrupted);
+        }
+    };
+    let parts = [prompt, piped].into_iter().filter(|part| !part.trim().is_empty());
+    let prompt = parts.collect::<Vec<_>>().join("\n\n");
+    if prompt.is_empty() {
+        bail!(Misuse("-p needs a prompt, as an argument or on standard input.".to_owned()));
+    }
+    let _ = progress.line(Voice::Aside, &format!("Using {chosen}"));
+
+    let control = Arc::new(OnceLock::<Control>::new());
+    let (progress, reader_left) = (Mutex::new(progress), Arc::clone(&control));
+    let on_event = move |event: Event| {
+        let is_trouble = matches!(&event, Event::Result(it) if it.status != Status::Done);
+        if !is_json || is_trouble {
+            let _ = progress.lock().unwrap_or_else(PoisonError::into_inner).show(&event);
+        }
+        if is_json && json::print(&event).is_err() {
+            reader_left.get().inspect(|control| control.cancel());
+        }
+    };
+    let mut agent = launcher.agent(&chosen, session, false, on_event)?;
+    let outcome =
+        signals.during(control.get_or_init(|| agent.control()), agent.prompt(prompt)).await;
+    if outcome.status == Status::Done && !is_json {
+        writeln!(io::stdout(), "{}", inert(outcome.text.trim_end()))?;
+    }
+    Ok(outcome.status)
+}
+
+/// Reads what is piped in. A pipe that stays open looks like a hang, so the wait is announced.
+async fn piped_input(progress: &mut Lines) -> Result<String> {
+    let kind = rustix::fs::fstat(io::stdin())
+        .map(|stat| rustix::fs::FileType::from_raw_mode(stat.st_mode));
+    if io::stdin().is_terminal()
+        || matches!(kind, Ok(rustix::fs::FileType::CharacterDevice) | Err(_))
+    {
+        return Ok(String::new());
+    }
+    let mut reading = tokio::task::spawn_blocking(|| {
+        let mut bytes = Vec::new();
+        io::stdin().take(MAX_PIPED_BYTES + 1).read_to_end(&mut bytes).map(|_| bytes)
+    });
+    let bytes = match tokio::time::timeout(PATIENCE, &mut reading).await {
+        Ok(bytes) => bytes,
+        Err(_) => {
+            let _ = progress.line(
+                Voice::Aside,
+                "Waiting for piped input on stdin to end (add </dev/null if there is none)…",
+            );
+            reading.await
+        }
+    };
+    let bytes = bytes?.context("Cannot read standard input")?;
+    if bytes.len() as u64 > MAX_PIPED_BYTES {
+        bail!(
+            "Piped input is over 32 MB. Save it in the project, and name the file in the prompt."
+        );
+    }
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}

@@ -1,0 +1,69 @@
+//! Where API keys come from: the environment, then stored keys, then the project's `.env`.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use trench_model::ProviderRow;
+use trench_workspace::secrets::dotenv;
+
+use crate::host::{Host, variable};
+
+/// A larger file is not one of keys.
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+pub struct Key {
+    pub value: String,
+    /// Where it was found, for the person.
+    pub source: String,
+}
+
+/// A key that the person gave Trench: in the environment, or stored.
+pub fn own(host: &Host, provider: &ProviderRow) -> Option<Key> {
+    let set = |name: &String| Some(Key { value: variable(name)?, source: name.clone() });
+    provider.key_variables.iter().find_map(set).or_else(|| in_file(&store(host), provider))
+}
+
+/// A key in the project's `.env`. Nothing else is ever taken from that file.
+pub fn in_project(host: &Host, provider: &ProviderRow) -> Option<Key> {
+    let folders = [&host.project.cwd, &host.project.root];
+    folders.into_iter().find_map(|folder| in_file(&folder.join(".env"), provider))
+}
+
+/// Stores a key for the owner alone, in a folder that commands cannot read.
+pub fn save(host: &Host, provider: &ProviderRow, key: &str) -> Result<PathBuf> {
+    let name = provider.key_variables.first().context("This provider takes no key")?;
+    let key = key.trim();
+    let is_plain = !key.is_empty() && key.chars().all(|c| c.is_ascii_graphic() && c != '\'');
+    anyhow::ensure!(is_plain, "That is not an API key: keys have no spaces or quotes");
+    let path = store(host);
+    let mut keys = read(&path);
+    keys.insert(name.clone(), key.to_owned());
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(&host.state_dir)?;
+    let mut file = tempfile::NamedTempFile::new_in(&host.state_dir)?;
+    keys.iter().try_for_each(|(name, key)| writeln!(file, "{name}='{key}'"))?;
+    file.persist(&path).with_context(|| format!("Cannot write {}", path.display()))?.sync_all()?;
+    Ok(path)
+}
+
+fn store(host: &Host) -> PathBuf {
+    host.state_dir.join("keys.env")
+}
+
+fn in_file(path: &Path, provider: &ProviderRow) -> Option<Key> {
+    let keys = read(path);
+    provider.key_variables.iter().find_map(|name| {
+        let value = keys.get(name).filter(|value| !value.is_empty())?.clone();
+        Some(Key { value, source: format!("{name} in {}", path.display()) })
+    })
+}
+
+fn read(path: &Path) -> BTreeMap<String, String> {
+    // `.env` is also a common name for a virtual environment's folder, and a pipe would block.
+    let is_ordinary = fs::metadata(path).is_ok_and(|it| it.is_file() && it.len() <= MAX_FILE_BYTES);
+    let bytes = is_ordinary.then(|| fs::read(path).ok()).flatten();
+    dotenv::parse(&bytes.unwrap_or_default()).into_iter().collect()
+}
