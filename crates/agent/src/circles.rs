@@ -25,9 +25,15 @@ impl Step {
         let hasher = self.0.get_or_insert_default();
         (&call.name, &call.arguments).hash(hasher);
         output.content.images.iter().for_each(|image| image.data.hash(hasher));
-        let words = output.content.text.split_ascii_whitespace();
+        let lines = output.content.text.lines().filter(|line| !is_about_this_run(line));
+        let words = lines.flat_map(str::split_ascii_whitespace);
         words.filter(|word| !is_duration(word)).for_each(|word| word.hash(hasher));
     }
+}
+
+/// Each run has a saved file of its own, and TAP gives each test's time a line.
+fn is_about_this_run(line: &str) -> bool {
+    trench_shell::is_saved_note(line) || line.contains(" duration_ms")
 }
 
 /// A failing test takes `0.03s` one time and `0.04s` the next, and is still the same result.

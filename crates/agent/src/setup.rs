@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use trench_shell::{Backend, Policy, Sandbox};
+use trench_shell::{Backend, Policy, Sandbox, Shell};
 use trench_workspace::Project;
 use trench_workspace::secrets::{BadGlob, Secrets};
 
@@ -89,6 +89,7 @@ pub(crate) struct Parts<'a> {
     /// The session's own folder, which the model may read. It may not exist yet.
     pub folder: PathBuf,
     pub sandbox: Sandbox,
+    pub shell: Arc<Shell>,
     pub secrets: Arc<Secrets>,
     pub control: Control,
     /// A tool that has news or facts for the model adds itself here.
@@ -112,10 +113,12 @@ pub(crate) fn route(
     let secrets =
         Secrets::new(&roots, &settings.secret_files, settings.env.iter().map(text).collect())?;
 
+    let sandbox = Sandbox::new(policy, settings.env.clone(), settings.sandbox);
     let mut parts = Parts {
         settings,
         folder,
-        sandbox: Sandbox::new(policy, settings.env.clone(), settings.sandbox),
+        shell: Arc::new(Shell::new(sandbox.clone())),
+        sandbox,
         secrets: Arc::new(secrets.starting_in(settings.project.cwd.clone())),
         control,
         extensions: vec![Arc::new(Surroundings::new(settings.project.cwd.clone()))],

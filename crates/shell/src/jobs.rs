@@ -59,6 +59,11 @@ impl Job {
         (self.running.capture().take(has_ended), state)
     }
 
+    /// Whether it has output that no read has shown.
+    pub fn has_unread(&self) -> bool {
+        self.running.capture().has_unread()
+    }
+
     /// The last few lines, for a person who watches.
     pub fn tail(&self) -> String {
         self.running.capture().tail()

@@ -2,10 +2,14 @@
 
 mod edit_file;
 mod files;
+mod job;
 mod list_files;
 mod read_file;
+mod run_command;
 mod search_files;
 mod write_file;
+
+use std::sync::Arc;
 
 use crate::setup::Parts;
 use crate::toolbox::Toolbox;
@@ -19,5 +23,9 @@ pub(crate) fn built_in(parts: &mut Parts) -> Toolbox {
     tools.add(edit_file::EditFile(files.clone()));
     tools.add(list_files::ListFiles(files.clone()));
     tools.add(search_files::SearchFiles(files));
+    tools.add(run_command::RunCommand::new(parts));
+    let jobs = job::JobTool(parts.shell.clone());
+    parts.extensions.push(Arc::new(jobs.clone()));
+    tools.add(jobs);
     tools
 }
