@@ -5,86 +5,100 @@ use std::ops::Range;
 use tree_sitter::{Node, Tree};
 
 use super::language::Language;
-use super::visit;
+use super::{MAX_PARSED, visit};
 use crate::diff::line_around;
 
 /// One syntax error.
 pub(super) struct Fault {
     /// The bytes that could not be understood; empty where something is missing.
     pub(super) range: Range<usize>,
+    /// Where the parser's trouble began, which an unclosed bracket puts well before `range`.
+    pub(super) onset: usize,
     /// What is wrong, if the parser can tell.
     pub(super) reason: String,
 }
 
+impl Fault {
+    fn at(offset: usize, reason: &str) -> Fault {
+        Fault { range: offset..offset, onset: offset, reason: reason.to_owned() }
+    }
+}
+
 /// The errors in `text`, in order, or `None` if it could not be parsed.
 pub(super) fn faults(language: Language, text: &str) -> Option<Vec<Fault>> {
-    match language {
-        Language::Json => Some(json_fault(text).into_iter().collect()),
-        Language::Toml => Some(toml_faults(text)),
-        _ => Some(tree_faults(language, &language.parse(text)?, text)),
-    }
+    let mut faults = match language {
+        // This parser builds no tree, so it can take any size.
+        Language::Json => json_fault(text).into_iter().collect(),
+        _ if text.len() > MAX_PARSED => return None,
+        Language::Toml => toml_faults(text),
+        _ => tree_faults(language, &language.parse(text)?, text),
+    };
+    faults.sort_by_key(|fault: &Fault| fault.range.start);
+    Some(faults)
 }
 
 fn json_fault(text: &str) -> Option<Fault> {
     let error = serde_json::from_str::<serde::de::IgnoredAny>(text).err()?;
     let lines = text.split_inclusive('\n').take(error.line().saturating_sub(1));
     let at = lines.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
-    let reason = error.to_string().split(" at line ").next()?.to_owned();
-    (!text.is_empty()).then_some(Fault { range: at..at, reason })
+    let message = error.to_string();
+    Some(Fault::at(at, message.split(" at line ").next()?)).filter(|_| !text.is_empty())
 }
 
 fn toml_faults(text: &str) -> Vec<Fault> {
-    let errors = toml::de::DeTable::parse_recoverable(text).1.into_iter();
-    let fault = |error: toml::de::Error| Fault {
-        range: error.span().unwrap_or_default(),
-        reason: error.message().to_owned(),
+    let fault = |error: &toml::de::Error| {
+        Fault::at(error.span().unwrap_or_default().start, error.message())
     };
-    let mut faults: Vec<_> = errors.map(fault).collect();
-    faults.sort_by_key(|fault| fault.range.start);
-    faults
+    toml::de::DeTable::parse_recoverable(text).1.iter().map(fault).collect()
 }
 
 fn tree_faults(language: Language, tree: &Tree, text: &str) -> Vec<Fault> {
-    let mut faults = Vec::new();
+    let (mut faults, mut outermost) = (Vec::new(), 0..0);
     visit(tree.root_node(), |node| {
-        // The innermost error is nearest to the cause.
-        if node.has_error() && !node.children(&mut node.walk()).any(|child| child.has_error()) {
-            let is_comma =
-                language == Language::LooseJson && text.get(node.byte_range()) == Some(",");
-            let reason = match node.is_missing() {
-                true => format!("missing {}", node.kind()),
-                false => String::new(),
-            };
-            faults.extend((!is_comma).then_some(Fault { range: node.byte_range(), reason }));
+        if node.has_error() && node.start_byte() >= outermost.end {
+            outermost = node.start_byte()..if node.is_error() { node.end_byte() } else { 0 };
+        }
+        // The innermost error is the most precise.
+        let is_innermost = || !node.children(&mut node.walk()).any(|child| child.has_error());
+        if node.has_error() && is_innermost() && !is_grammar_gap(language, node, text) {
+            let reason = node.is_missing().then(|| format!("missing {}", node.kind()));
+            let (range, onset) = (node.byte_range(), outermost.start);
+            faults.push(Fault { range, onset, reason: reason.unwrap_or_default() });
         }
         node.has_error()
     });
-    if language == Language::Python && faults.is_empty() {
+    if language == Language::Python {
         visit(tree.root_node(), |node| {
             faults.extend(indentation_fault(node, text));
-            // Blocks lie only in statements, and a statement on one line has no indentation.
-            node.start_position().row < node.end_position().row
-                || node.kind() == "module"
-                || node
-                    .child_by_field_name("body")
-                    .or(node.child_by_field_name("consequence"))
-                    .is_some()
+            let holders = ["module", "block", "_statement", "_definition", "_clause"];
+            holders.iter().any(|holder| node.kind().ends_with(holder))
         });
     }
     faults
 }
 
+/// Whether an error node stands for something that is right, and that the grammar does not know.
+fn is_grammar_gap(language: Language, node: Node, text: &str) -> bool {
+    match language {
+        Language::LooseJson => text.get(node.byte_range()) == Some(","),
+        // A brace that is opened in one `#ifdef` and closed in another, as `extern "C"` is.
+        Language::C | Language::Cpp if node.kind() == "#endif" => {
+            text.matches("#endif").count() >= text.matches("#if").count()
+        }
+        _ => false,
+    }
+}
+
 /// Python's grammar takes any indentation, and Python does not.
 fn indentation_fault(node: Node, text: &str) -> Option<Fault> {
-    if !matches!(node.kind(), "module" | "block") {
+    if !matches!(node.kind(), "module" | "block") || node.has_error() {
         return None;
     }
-    let fault = |at: usize, reason: &str| Some(Fault { range: at..at, reason: reason.into() });
     let mut cursor = node.walk();
     let mut statements =
         node.named_children(&mut cursor).filter(|child| !child.is_extra()).peekable();
     if node.kind() == "block" && statements.peek().is_none() {
-        return fault(node.start_byte(), "expected an indented block");
+        return Some(Fault::at(node.start_byte(), "expected an indented block"));
     }
     let mut expected = (node.kind() == "module").then_some("");
     statements.find_map(|statement| {
@@ -94,6 +108,6 @@ fn indentation_fault(node: Node, text: &str) -> Option<Fault> {
         let indent = before.trim_start_matches('\x0C');
         let is_off =
             indent.trim().is_empty() && !continues && *expected.get_or_insert(indent) != indent;
-        fault(start, "indentation does not match").filter(|_| is_off)
+        is_off.then(|| Fault::at(start, "indentation does not match"))
     })
 }

@@ -28,6 +28,8 @@ pub struct SyntaxError {
     pub line: usize,
     reason: String,
     source: String,
+    /// The parser sees the text before the preprocessor does.
+    has_macros: bool,
 }
 
 impl fmt::Display for SyntaxError {
@@ -36,61 +38,56 @@ impl fmt::Display for SyntaxError {
         if !self.reason.is_empty() {
             write!(f, " ({})", self.reason)?;
         }
-        write!(f, ": {}", self.source)
+        let doubt = if self.has_macros { ", unless a macro explains it" } else { "" };
+        write!(f, "{doubt}: {}", self.source)
     }
 }
 
 /// The first syntax error in `new` that `old` did not have, for the file at `path`.
 pub fn added_syntax_error(path: &Path, old: &str, new: &str) -> Option<SyntaxError> {
-    let mut language = Language::of(path, new)?;
+    let language = Language::of(path, new)?;
     let (in_old, in_new) = changed_lines(old, new);
+    let around = definitions_around(old, in_old);
+    let old_part = &old[around.clone()];
+    let new_part = &new[around.start..around.end + new.len() - old.len()];
+    let is_code = !matches!(language, Language::Json | Language::LooseJson | Language::Toml);
+    let is_sound = |part| faults(language, part).is_some_and(|faults| faults.is_empty());
+
     // Parsing is most of the cost of an edit. Nearly always, the definitions around the change
     // are sound before and after it, and then the rest of the file cannot matter.
-    let around = definitions_around(old, in_old.clone());
-    let (old_part, new_part) =
-        (&old[around.clone()], &new[around.start..around.end + new.len() - old.len()]);
-    let is_sound = |text: &str| {
-        text.len() <= MAX_PARSED && faults(language, text).is_some_and(|found| found.is_empty())
-    };
-    let is_data = matches!(language, Language::Json | Language::LooseJson | Language::Toml);
-    if !is_data && around.len() < old.len() / 2 && is_sound(new_part) && is_sound(old_part) {
-        return None;
-    }
-    // Where the file is too large, those definitions are all that is looked at.
-    let (start, old, part) = match new.len() > MAX_PARSED && language != Language::Json {
-        true if is_data || new_part.len() > MAX_PARSED || !is_sound(old_part) => return None,
-        true => (around.start, old_part, new_part),
-        false => (0, old, new),
-    };
-    let mut after = faults(language, part).filter(|found| !found.is_empty())?;
-    let mut before = faults(language, old)?;
-    if language == Language::Json && !before.is_empty() {
-        // The strict parser stops at the first error, which may be just a comment.
-        language = Language::LooseJson;
-        (before, after) =
-            (faults(language, old)?, faults(language, part).filter(|_| part.len() <= MAX_PARSED)?);
-    }
-    let shift = |range: Range<usize>| range.start - start..range.end - start;
-    let fault = added(before, old, shift(in_old), after, part, shift(in_new.clone()))?;
-    // An unclosed bracket can spoil all that is around it. The change is then the better place.
-    let at = (start + fault.range.start).max(in_new.start.min(start + fault.range.end));
-    let at = new.floor_char_boundary(at.min(new.trim_end().len()));
+    let (start, fault) =
+        if is_code && around.len() < old.len() / 2 && is_sound(new_part) && is_sound(old_part) {
+            return None;
+        } else if is_code && new.len() > MAX_PARSED && is_sound(old_part) {
+            (around.start, added_fault(language, old_part, new_part)?)
+        } else {
+            (0, added_fault(language, old, new)?)
+        };
+
+    // An unclosed bracket spoils what is around it. The change is then the better place to name.
+    let (range, onset) = (start + fault.range.start..start + fault.range.end, start + fault.onset);
+    let at = if range.start >= in_new.end { onset } else { range.start };
+    let at = new.floor_char_boundary(at.max(in_new.start.min(range.end)).min(new.trim_end().len()));
     let line = line_around(new, at);
-    let source = clip(&new[line.clone()], at - line.start, 160).trim().to_owned();
-    Some(SyntaxError { line: line_of(new, at), reason: fault.reason, source })
+    Some(SyntaxError {
+        line: line_of(new, at),
+        reason: fault.reason,
+        source: clip(&new[line.clone()], at - line.start, 160).trim().to_owned(),
+        has_macros: matches!(language, Language::C | Language::Cpp),
+    })
 }
 
-/// The first of the faults `after` a change that is not one of those `before` it.
-fn added(
-    before: Vec<Fault>,
-    old: &str,
-    in_old: Range<usize>,
-    after: Vec<Fault>,
-    new: &str,
-    in_new: Range<usize>,
-) -> Option<Fault> {
+/// The first fault of `new` that is not one of those of `old`.
+fn added_fault(language: Language, old: &str, new: &str) -> Option<Fault> {
+    let after = faults(language, new).filter(|faults| !faults.is_empty())?;
+    let before = faults(language, old)?;
+    if language == Language::Json && !before.is_empty() {
+        // The strict parser stops at the first error, which may be just a comment.
+        return added_fault(Language::LooseJson, old, new);
+    }
+    let (in_old, in_new) = changed_lines(old, new);
     let touches = |fault: &Fault, change: &Range<usize>| {
-        fault.range.start < change.end && change.start <= fault.range.end
+        fault.onset < change.end && change.start <= fault.range.end
     };
     // A parser recovers in another way after any change, so an old error may move. With no more
     // errors than before, only one in a part that had none is new.

@@ -46,9 +46,26 @@ fn errors_that_were_there_are_not_reported() {
 }
 
 #[test]
-fn a_dropped_closing_brace_is_reported() {
-    let old = "fn a() {\n    1\n}\n\nfn b() {\n    2\n}\n\nfn c() {}\n";
-    assert!(error_line("a.rs", old, &old.replacen("}\n", "", 1)).is_some());
+fn what_is_left_open_is_reported() {
+    for (name, sound, ..) in LANGUAGES.iter().filter(|(name, ..)| *name != "a.py") {
+        let old = format!("{sound}\n").repeat(5);
+        for (piece, broken) in [("\n}\n", "\n"), ("\n}\n", "\n}}\n"), ("1", "\"1")] {
+            assert!(
+                error_line(name, &old, &old.replacen(piece, broken, 1)).is_some(),
+                "{name} {broken}"
+            );
+        }
+    }
+    assert!(error_line("a.sh", "if a; then\n  b\nfi\nc\n", "if a; then\n  b\nc\n").is_some());
+    let old = "class A:\n    def f(self):\n        a = 1\n        return a\n\n    def g(self):\n        pass\n";
+    assert_eq!(error_line("a.py", old, &old.replace("f(self)", "f(self")), Some(2));
+}
+
+#[test]
+fn the_usual_guard_of_a_c_header_is_no_error() {
+    let header = "#ifndef A\n#ifdef __cplusplus\nextern \"C\" {\n#endif\nint f(void);\n\
+                  #ifdef __cplusplus\n}\n#endif\n#endif\n";
+    assert_eq!(error_line("a.h", "", header), None);
 }
 
 #[test]
