@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test reports")]
 
+mod files;
+
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
