@@ -2,7 +2,9 @@
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test reports")]
 
+mod commands;
 mod files;
+mod secrets;
 
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
