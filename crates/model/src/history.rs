@@ -169,12 +169,12 @@ impl<'a> History<'a, '_> {
     }
 
     fn add_reply(&mut self, reply: &'a Reply, answers: &'a [Message]) {
+        self.give_the_model_its_turn();
         let own = self.rules.author == Some(reply.model.as_str());
         let paused = own && reply.stop == Stop::Paused && self.rules.format == Format::Messages;
         // Reasoning that led to nothing is refused, and so is an empty reply.
         let ends_it = |part: &Part| is_substance(part) || (paused && part.wire.is_some());
         let Some(last) = reply.parts.iter().rposition(ends_it) else { return };
-        self.give_the_model_its_turn();
         self.paused = paused;
 
         let start = self.items.len();

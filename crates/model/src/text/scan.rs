@@ -1,6 +1,7 @@
 //! Finds the calls in a reply's text, and leaves quoted examples alone.
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::{CLOSE, OPEN, OPEN_RESULT, ToolCalls};
@@ -142,13 +143,17 @@ fn broken_call(body: &str) -> Option<(Vec<ToolCall>, &str)> {
 
 /// One or more calls in JSON at the start of `text`, alone or in a list, and what follows them.
 fn json_calls(mut text: &str) -> Option<(Vec<ToolCall>, &str)> {
+    /// With any other field it is something else, such as a tool's definition or a manifest.
     #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
     struct Written<'a> {
         name: String,
         #[serde(borrow, alias = "parameters", alias = "input")]
         arguments: Option<&'a RawValue>,
-        /// A tool's definition looks like a call, but for this.
-        description: Option<serde::de::IgnoredAny>,
+        #[serde(default, rename = "id")]
+        _id: IgnoredAny,
+        #[serde(default, rename = "type")]
+        _type: IgnoredAny,
     }
 
     let mut calls = Vec::new();
@@ -159,10 +164,7 @@ fn json_calls(mut text: &str) -> Option<(Vec<ToolCall>, &str)> {
             true => serde_json::from_str(json).ok()?,
             false => vec![serde_json::from_str(json).ok()?],
         };
-        for Written { name, arguments, description } in written {
-            if description.is_some() {
-                return None;
-            }
+        for Written { name, arguments, .. } in written {
             let arguments = arguments.map_or("{}", RawValue::get);
             // As in OpenAI's API, the arguments may be JSON inside a string.
             let arguments =
