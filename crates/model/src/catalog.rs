@@ -207,6 +207,11 @@ impl Catalog {
         self.models.keys().filter_map(|name| self.model(name).ok())
     }
 
+    /// Whether `PROVIDER/ID` has a row. If not, its window is a guess.
+    pub fn has_row(&self, name: &str) -> bool {
+        self.models.contains_key(name)
+    }
+
     /// What is known of `PROVIDER/ID`. Any id will do.
     pub fn model(&self, name: &str) -> Result<Model, Error> {
         self.entry(name).map(|entry| entry.model)

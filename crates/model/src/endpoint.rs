@@ -48,8 +48,9 @@ pub async fn list_models(
 ) -> Result<Vec<String>, Error> {
     let endpoint = Endpoint::new(provider, base_url, key)?;
     let page = endpoint.page("models").await;
-    let page =
-        page.ok_or_else(|| Error::fatal(format!("{} lists no models.", endpoint.address())))?;
+    let page = page.ok_or_else(|| {
+        Error::fatal(format!("No list of models at {}. Is its server running?", endpoint.address()))
+    })?;
     let ids =
         page["data"].as_array().into_iter().flatten().filter_map(|model| model["id"].as_str());
     // An embedding model cannot hold a conversation.

@@ -98,6 +98,10 @@ pub enum ToolCalls {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
+    /// Watch a recorded model mend a sample project; needs no key
+    Demo,
+    /// List the models that can be used, and what other providers need
+    Models,
     /// List this project's sessions
     Sessions {
         /// List those of every project

@@ -4,6 +4,7 @@ mod args;
 mod choice;
 mod commands;
 mod config;
+mod demo;
 mod front;
 mod host;
 mod inert;

@@ -1,6 +1,7 @@
 //! The subcommands, one a file.
 
 pub mod export;
+mod models;
 mod sessions;
 
 use std::io::{self, Write};
@@ -15,6 +16,8 @@ use crate::launcher::Launcher;
 pub async fn run(command: &Command, flags: &Flags) -> Result<Status> {
     let launcher = || Launcher::new(flags.clone());
     match command {
+        Command::Demo => return crate::demo::run(flags.json).await,
+        Command::Models => models::run(&launcher()?).await?,
         Command::Sessions { all } => sessions::run(&launcher()?, *all)?,
         Command::Export { id } => export::run(&launcher()?, id.as_deref())?,
         Command::Completions { shell } => {

@@ -4,7 +4,10 @@
 
 mod commands;
 mod files;
+mod models;
+mod real_model;
 mod secrets;
+mod wires;
 
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
