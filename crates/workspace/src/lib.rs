@@ -19,6 +19,7 @@ mod seen;
 mod syntax;
 mod text;
 mod tree;
+pub mod undo;
 
 pub use diff::unified_diff;
 pub use edit::{EditError, Edited, Nearest};

@@ -70,6 +70,42 @@ pub fn replace_file(
     Ok(write_in_place(&file, old, new)?)
 }
 
+/// Puts a new file, which `fill` writes, in the place of whatever file or link `name` is.
+/// It takes the owner and extended attributes of a file that it replaces, as far as it may.
+pub(crate) fn put_file(
+    folder: &OwnedFd,
+    name: &OsStr,
+    mode: u32,
+    spare: Option<&Path>,
+    fill: impl FnOnce(&mut File) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut draft = Draft::new(folder, 0o600.into())?;
+    fill(&mut draft.file)?;
+    let old = fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW);
+    let _ = match old.is_ok_and(|old| regular(&old).is_ok() && old.st_nlink == 1) {
+        true => fs::openat(folder, name, OFlags::RDONLY | CAUTIOUS, Mode::empty())
+            .map_err(io::Error::from)
+            .and_then(|old| copy_identity(&old.into(), &draft.file)),
+        false => {
+            let owner = fs::fstat(folder)?;
+            fchown(&draft.file, Some(owner.st_uid), Some(owner.st_gid))
+        }
+    };
+    fs::fchmod(&draft.file, Mode::from_raw_mode(mode as _))?;
+    if old.is_err() && draft.link(folder, name).is_ok() {
+        return Ok(());
+    }
+    Ok(draft.rename(name, spare)?)
+}
+
+/// Gives the link or folder `name` to the owner of `folder`, as far as this user may.
+pub(crate) fn inherit_owner(folder: &OwnedFd, name: &OsStr) -> io::Result<()> {
+    let owner = fs::fstat(folder)?;
+    let (user, group) = (fs::Uid::from_raw(owner.st_uid), fs::Gid::from_raw(owner.st_gid));
+    let _ = fs::chownat(folder, name, Some(user), Some(group), AtFlags::SYMLINK_NOFOLLOW);
+    Ok(())
+}
+
 /// Waits until the file at the real path `path`, and its name, are on the disk.
 pub fn flush_file(path: &Path) -> Result<(), FileError> {
     for path in [path, split(path)?.0] {

@@ -1,0 +1,255 @@
+//! Compares one folder on the disk with the picture of it.
+
+use std::cell::OnceCell;
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use rustix::fs::{Access, AtFlags, FileType};
+use rustix::io::Errno;
+
+use super::coverage::{Coverage, Level, Scope};
+use super::scan::Visit;
+use super::tree::{Named, Node, Patch, Remembered, Tree};
+use super::watch::Watcher;
+use crate::undo::capture::{Entry, is_gone, list, open_to_list};
+use crate::undo::git::{Part, Vault};
+use crate::undo::state::{State, Why};
+use crate::undo::store::Store;
+
+/// An index larger than this is linked rather than copied.
+const LARGE_INDEX: u64 = 256 << 10;
+/// Files larger than this may use only part of the first checkpoint's room, so that a few of them
+/// cannot crowd out the source.
+const LARGE_FILE: u64 = 1 << 20;
+
+pub struct Examiner<'a> {
+    pub store: &'a Store,
+    pub scope: &'a Scope,
+    pub coverage: Coverage<'a>,
+    pub watcher: Option<&'a Watcher>,
+    pub started: u64,
+    pub first: Option<First<'a>>,
+}
+
+/// What only the first checkpoint has.
+pub struct First<'a> {
+    /// Knows the content of the files that have not changed since the last run.
+    pub last: Remembered,
+    pub copied: AtomicU64,
+    pub cancelled: &'a AtomicBool,
+}
+
+pub struct Finding {
+    pub patch: Patch,
+    /// The folders to enter.
+    pub folders: Vec<PathBuf>,
+    pub lost: Option<PathBuf>,
+    pub unheld: Option<PathBuf>,
+    pub has_other_names: bool,
+}
+
+/// The folder that is being examined.
+struct Place<'a> {
+    tree: &'a Tree,
+    folder: &'a Path,
+    converted: OnceCell<Arc<Level>>,
+}
+
+impl Examiner<'_> {
+    pub fn examine(&self, tree: &Tree, visit: &Visit) -> io::Result<Finding> {
+        let (layout, folder) = (&self.scope.layout, &*visit.folder);
+        let patch = Patch { folder: folder.to_owned(), entries: Vec::new() };
+        let mut found =
+            Finding { patch, folders: vec![], lost: None, unheld: None, has_other_names: false };
+        if let Some((git_dir, Part::Objects)) = layout.part(folder) {
+            return self.examine_objects(git_dir, visit, found);
+        }
+        // Events still come from folders that have been moved away.
+        if !tree.state(folder).is_folder() && layout.roots().all(|root| root != folder) {
+            return Ok(found);
+        }
+        if visit.names.is_none() {
+            self.watch(folder);
+        }
+        let old = tree.folder(folder);
+        let opened = match open_to_list(folder) {
+            Ok(opened) => Some(opened),
+            Err(errno) if is_gone(errno) => None,
+            // Nothing in it can change until its mode does, which is seen.
+            Err(Errno::ACCESS) => return Ok(found),
+            Err(errno) => return Err(errno.into()),
+        };
+        let mut names: Vec<OsString> = visit.names.iter().flatten().cloned().collect();
+        if visit.names.is_none() {
+            names = opened.as_ref().map_or(Ok(Vec::new()), list)?;
+            names.extend(old.into_iter().flatten().map(|(name, _)| name.to_os_string()));
+            names.sort_unstable();
+            names.dedup();
+        }
+
+        let place = Place { tree, folder, converted: OnceCell::new() };
+        let (in_git, mut path) = (layout.git_folder(folder).is_some(), PathBuf::new());
+        for name in names {
+            if self.first.as_ref().is_some_and(|first| first.cancelled.load(Ordering::Relaxed)) {
+                return Err(io::ErrorKind::Interrupted.into());
+            }
+            folder.clone_into(&mut path);
+            path.push(&name);
+            let part = if in_git { layout.part(&path).map(|(_, part)| part) } else { None };
+            let was = old.and_then(|old| old.get(&*name)).copied().unwrap_or(Node::ABSENT);
+            let entry = match opened.as_ref().map(|opened| Entry::at(opened.as_fd(), &name)) {
+                _ if part == Some(Part::Unrecorded) => continue,
+                Some(Err(Errno::ACCESS)) => continue,
+                entry => entry.transpose()?.flatten(),
+            };
+            let node = match &entry {
+                None => Node::ABSENT,
+                Some(entry) if entry.is_folder() => {
+                    Node { state: self.folder_state(tree, &path, entry, was.state, part), stamp: 0 }
+                }
+                Some(entry) => self.file_node(&place, &path, entry, was, part)?,
+            };
+            if node.state.is_folder() || (part == Some(Part::Objects) && was.state.is_folder()) {
+                found.folders.push(path.clone());
+            }
+            if node != was {
+                let is_shared = entry.is_some_and(|it| !it.is_folder() && it.links > 1);
+                found.has_other_names |= is_shared && !in_git && node.state != was.state;
+                found.patch.entries.push(Named { name: name.into(), node });
+            }
+        }
+        Ok(found)
+    }
+
+    fn watch(&self, folder: &Path) {
+        self.watcher.iter().for_each(|watcher| watcher.watch(folder));
+    }
+
+    fn examine_objects(
+        &self,
+        git_dir: &Path,
+        visit: &Visit,
+        found: Finding,
+    ) -> io::Result<Finding> {
+        let vault = Vault::of(self.store, git_dir);
+        let group = visit.folder.file_name().filter(|_| visit.folder.parent() != Some(git_dir));
+        let update = match (group, &visit.names) {
+            (Some(group), Some(names)) => vault.update_names(self.store, group, names.iter())?,
+            // The first checkpoint saw to the project's own before it read the index.
+            _ if self.first.is_some() && git_dir == self.scope.layout.common_dir => {
+                return Ok(found);
+            }
+            // Git takes its lock for maintenance there after most commands.
+            (None, Some(names)) if names.iter().all(|name| name == "maintenance.lock") => {
+                return Ok(found);
+            }
+            _ => vault.update(self.store, |folder| self.watch(folder))?,
+        };
+        let git_dir_if = |is_so: bool| is_so.then(|| git_dir.to_owned());
+        Ok(Finding {
+            lost: git_dir_if(update.lost),
+            unheld: git_dir_if(update.incomplete),
+            ..found
+        })
+    }
+
+    fn folder_state(
+        &self,
+        tree: &Tree,
+        path: &Path,
+        entry: &Entry,
+        was: State,
+        part: Option<Part>,
+    ) -> State {
+        let is_closed = || {
+            let access = Access::READ_OK | Access::EXEC_OK;
+            entry.mode & 0o555 != 0o555
+                && rustix::fs::accessat(entry.folder, entry.name, access, AtFlags::empty()).is_err()
+        };
+        let why = match (was, tree.known_gap(|| entry.identity())) {
+            _ if path == self.store.state_dir => return State::Absent,
+            (_, Some(why)) => Some(why),
+            (State::Gap(gap), _) if gap.folder => Some(gap.why),
+            (State::Folder(_), _) => None,
+            _ if is_closed() => Some(Why::Unreadable),
+            _ if part.is_some() || (entry.name == ".git" && !self.scope.is_broad) => None,
+            _ if tree.len() > self.scope.max_entries() => Some(Why::TooMany),
+            _ => self.coverage.folder(path, entry),
+        };
+        why.map_or(State::Folder(entry.mode), |why| entry.gap(why))
+    }
+
+    fn file_node(
+        &self,
+        place: &Place,
+        path: &Path,
+        entry: &Entry,
+        was: Node,
+        part: Option<Part>,
+    ) -> io::Result<Node> {
+        let stamp = entry.stamp();
+        if was.stamp == stamp {
+            return Ok(was);
+        }
+        let state = match place.tree.known_gap(|| entry.identity()) {
+            Some(why) if why != Why::Unreadable => entry.gap(why),
+            _ if entry.kind != FileType::RegularFile => entry.capture(self.store, &[])?,
+            _ => self.file_state(place, path, entry, was.state, part)?,
+        };
+        Ok(Node { state, stamp: if entry.is_settled(self.started) { stamp } else { 0 } })
+    }
+
+    fn file_state(
+        &self,
+        place: &Place,
+        path: &Path,
+        entry: &Entry,
+        was: State,
+        part: Option<Part>,
+    ) -> io::Result<State> {
+        let blob = self.coverage.tracked.blob(path, entry.stamp());
+        if let Some((id, true)) = blob {
+            let converted =
+                place.converted.get_or_init(|| self.coverage.converted_in(place.folder));
+            if !converted.matches(path, false) {
+                return Ok(State::File(entry.file(id)));
+            }
+        }
+        if part == Some(Part::Index)
+            && entry.size > LARGE_INDEX
+            && let Some(file) = self.store.borrow_file(entry)
+        {
+            return Ok(State::File(file));
+        }
+        if !matches!(was, State::File(_))
+            && let Some(why) = self.coverage.file(path, entry).filter(|_| part.is_none())
+        {
+            return Ok(entry.gap(why));
+        }
+        let blob = blob.map(|(id, _)| id);
+        let Some(first) = &self.first else { return entry.capture(self.store, &[was.content()]) };
+
+        let remembered = first.last.content(entry.stamp());
+        if let Some(id) = remembered.filter(|&id| Some(id) == blob) {
+            return Ok(State::File(entry.file(id)));
+        }
+        let room = self.scope.max_first_copy(self.store.settings.max_store_bytes);
+        let room = if entry.size > LARGE_FILE { room / 4 * 3 } else { room };
+        let fits = first.copied.load(Ordering::Relaxed) + entry.size <= room || part.is_some();
+        let state = match remembered.filter(|&id| self.store.holds(id)) {
+            _ if !fits && entry.size <= self.store.settings.max_file_bytes => {
+                entry.gap(Why::StoreFull)
+            }
+            Some(id) => State::File(entry.file(id)),
+            None => entry.capture(self.store, &[blob])?,
+        };
+        if state.content().is_some_and(|id| Some(id) != blob) {
+            first.copied.fetch_add(entry.size, Ordering::Relaxed);
+        }
+        Ok(state)
+    }
+}
