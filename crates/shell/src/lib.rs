@@ -4,10 +4,12 @@
 //! starts each [`Process`] with the [`Access`] that it was granted. A [`Shell`] runs the model's
 //! commands there: with a time-out, as a [`Job`] if need be, and with their output shaped.
 
+mod git;
 mod jobs;
 mod output;
 mod policy;
 mod process;
+mod rules;
 mod running;
 mod sandbox;
 mod shell;
@@ -16,5 +18,6 @@ pub use jobs::{Job, JobState, Jobs};
 pub use output::{Mask, Shaping, is_saved_note};
 pub use policy::{Access, Policy};
 pub use process::{Exit, Process, Program, Spawn, Stdin};
-pub use sandbox::{Backend, Sandbox, SandboxError};
+pub use rules::Part;
+pub use sandbox::{Backend, Enforcement, Sandbox, SandboxError};
 pub use shell::{Command, Ending, Finished, JobError, Shell};

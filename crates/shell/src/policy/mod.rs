@@ -1,13 +1,23 @@
 //! What commands and the file tools may reach. One type serves both, so that they cannot disagree.
 
+pub(crate) mod layout;
+pub(crate) mod places;
+
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use crate::git;
+use crate::process::keeper::Environment;
+use layout::{Layout, Level};
 
 /// The folders of a session, from which every permission follows. All paths are absolute, with
-/// links resolved.
+/// links resolved. Set the fields before the first use.
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
     /// The git work tree around the starting folder, or else that folder.
     pub project: PathBuf,
+    /// Where git keeps the project's data, which for a linked worktree is outside the project.
+    pub git_dirs: Vec<PathBuf>,
     /// Further folders that count as the project (`--add-dir`).
     pub add_dirs: Vec<PathBuf>,
     /// The person's home folder.
@@ -22,6 +32,7 @@ pub struct Policy {
     pub network: bool,
     /// Variables that commands do not inherit, beyond the keys of the built-in providers.
     pub withheld_env: Vec<String>,
+    for_file_tools: OnceLock<Layout>,
 }
 
 impl Policy {
@@ -39,13 +50,67 @@ impl Policy {
     /// Whether a file tool may read the absolute `path` without approval.
     pub fn may_read(&self, path: &Path) -> bool {
         let path = resolve(path);
-        self.may_write(&path) || self.readable.iter().any(|folder| path.starts_with(folder))
+        let reached = self.roots().chain(&self.readable).any(|folder| path.starts_with(folder));
+        reached && self.level(&path) >= Level::Read
     }
 
     /// Whether a file tool may change the absolute `path` without approval.
     pub fn may_write(&self, path: &Path) -> bool {
         let path = resolve(path);
-        self.add_dirs.iter().chain([&self.project]).any(|folder| path.starts_with(folder))
+        // Some file systems take `.GIT` for `.git`.
+        let in_git = |root: &PathBuf| {
+            let inside = path.strip_prefix(root).ok()?;
+            Some(inside.iter().any(|part| part.eq_ignore_ascii_case(".git")))
+        };
+        self.roots().filter_map(in_git).min() == Some(false)
+            && self.level(&path) == Level::Write
+            && !self.git_dirs.iter().any(|folder| path.starts_with(folder))
+            && !git::linked_controls(self).iter().any(|control| path.starts_with(control))
+    }
+
+    /// Whether the absolute `path` is in a credential store or in Trench's own folders.
+    pub fn is_hidden(&self, path: &Path) -> bool {
+        self.level(&resolve(path)) == Level::Hidden
+    }
+
+    /// The project and the added folders.
+    pub(crate) fn roots(&self) -> impl Iterator<Item = &PathBuf> {
+        std::iter::once(&self.project).chain(&self.add_dirs).filter(|root| root.is_absolute())
+    }
+
+    fn level(&self, path: &Path) -> Level {
+        self.for_file_tools.get_or_init(|| self.layout(Layout::default(), false, &[])).level(path)
+    }
+
+    /// Lays the project over `layout`, and the protections over both.
+    pub(crate) fn layout(&self, mut layout: Layout, read_only: bool, env: &Environment) -> Layout {
+        let all =
+            |list: &'static [&str]| list.iter().flat_map(|p| places::expand(p, &self.home, env));
+        for root in self.roots().chain(&self.git_dirs) {
+            layout.set(root, if read_only { Level::Read } else { Level::Write });
+        }
+        for setting in all(places::SETTINGS) {
+            // Starting in one of these, or adding it, is the way to work on it.
+            if !self.roots().any(|root| *root == setting) {
+                layout.protect(&setting);
+            }
+        }
+        let own =
+            [&self.config_dir, &self.state_dir, &resolve(&self.config_dir.join("config.toml"))];
+        for folder in own.into_iter().filter(|folder| folder.is_absolute()) {
+            layout.set(folder, Level::Hidden);
+        }
+        let credentials: Vec<_> = all(places::CREDENTIALS).map(|path| resolve(&path)).collect();
+        for folder in &self.readable {
+            if !credentials.iter().any(|store| folder.starts_with(store)) {
+                layout.reveal(folder);
+            }
+        }
+        // A history file is often a link to the null device.
+        for store in credentials.into_iter().filter(|store| !store.starts_with("/dev")) {
+            layout.set(store, Level::Hidden);
+        }
+        layout
     }
 }
 
@@ -56,7 +121,7 @@ pub struct Access {
     pub read_only: bool,
     /// The host's network, its loopback included.
     pub network: bool,
-    /// Further absolute paths to read and write.
+    /// Further real paths to read and write. They must exist; protected paths below them stay so.
     pub paths: Vec<PathBuf>,
     /// No sandbox at all. The other fields then mean nothing.
     pub unconfined: bool,
@@ -69,6 +134,18 @@ impl Access {
     }
 }
 
-fn resolve(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+/// `path` with the links resolved in as much of it as exists.
+pub(crate) fn resolve(path: &Path) -> PathBuf {
+    let real = |above: &Path| {
+        let mut real = above.canonicalize().ok()?;
+        for part in path.strip_prefix(above).ok()? {
+            if part == ".." {
+                real.pop();
+            } else {
+                real.push(part);
+            }
+        }
+        Some(real)
+    };
+    path.ancestors().find_map(real).unwrap_or_else(|| path.to_owned())
 }

@@ -12,16 +12,19 @@
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, WaitOptions, setsid, waitpid};
 
 use super::wire::{self, Report, Request};
 use super::{reaper, tree};
-use crate::sandbox::Restriction;
+#[cfg(target_os = "linux")]
+use crate::sandbox::linux::Restriction;
 
 /// The variables that every command starts with.
 pub type Environment = [(OsString, OsString)];
@@ -32,7 +35,7 @@ pub struct Keeper {
     socket: UnixStream,
     /// A child forked ahead of need, which takes the fork off a command's path.
     spare: Mutex<Option<UnixStream>>,
-    _parent: Option<Arc<Keeper>>,
+    parent: Option<Arc<Keeper>>,
 }
 
 impl Keeper {
@@ -48,14 +51,14 @@ impl Keeper {
         // Nobody else would collect the keeper once it ends.
         let collect = move || waitpid(Some(child), WaitOptions::empty());
         std::thread::Builder::new().stack_size(64 * 1024).spawn(collect)?;
-        Ok(Arc::new(Self { socket, spare: Mutex::default(), _parent: None }))
+        Ok(Arc::new(Self { socket, spare: Mutex::default(), parent: None }))
     }
 
     /// A new keeper below this one, with its restrictions.
     pub fn fork(self: &Arc<Self>) -> io::Result<Self> {
         let spare = self.spare.lock().ok().and_then(|mut spare| spare.take());
-        let socket = spare.map_or_else(|| self.request_fork(), Ok)?;
-        Ok(Self { socket, spare: Mutex::default(), _parent: Some(self.clone()) })
+        let socket = spare.filter(is_open).map_or_else(|| self.request_fork(), Ok)?;
+        Ok(Self { socket, spare: Mutex::default(), parent: Some(self.clone()) })
     }
 
     /// Gets the next [`Keeper::fork`] ready. A failure will show again there.
@@ -68,16 +71,23 @@ impl Keeper {
     }
 
     /// Has the keeper apply `restriction` to itself. Returns the descriptors that this made.
-    pub fn restrict(
-        &self,
-        restriction: Restriction,
-        fds: &[BorrowedFd],
-    ) -> io::Result<Vec<OwnedFd>> {
-        wire::send(&self.socket, &Request::Restrict(restriction), fds)?;
+    #[cfg(target_os = "linux")]
+    pub fn restrict(&self, restriction: Restriction) -> io::Result<Vec<std::os::fd::OwnedFd>> {
+        wire::send(&self.socket, &Request::Restrict(restriction), &[])?;
         match wire::receive(&self.socket)? {
             (Report::Failed(why), _) => Err(io::Error::other(why)),
             (_, fds) => Ok(fds),
         }
+    }
+
+    /// Has the keeper remove `folder` when it ends.
+    pub fn remove_at_end(&self, folder: &Path) -> io::Result<()> {
+        wire::send(&self.socket, &Request::RemoveAtEnd(folder.into()), &[])
+    }
+
+    /// A command can kill the keepers that share its sandbox, as `kill -9 -1` does.
+    pub fn is_alive(&self) -> bool {
+        is_open(&self.socket) && self.parent.as_ref().is_none_or(|parent| parent.is_alive())
     }
 
     pub fn socket(&self) -> &UnixStream {
@@ -91,29 +101,37 @@ impl Keeper {
     }
 }
 
+/// An idle keeper sends nothing, so anything to read is the end of its socket.
+fn is_open(socket: &UnixStream) -> bool {
+    !matches!(poll(&mut [PollFd::new(socket, PollFlags::IN)], Some(&Timespec::default())), Ok(1))
+}
+
 /// The whole life of a keeper.
 fn serve(mut socket: UnixStream, env: &Environment) -> io::Result<()> {
     tree::adopt_orphans()?;
+    let mut leftovers = None;
     while let Ok((request, mut fds)) = wire::receive(&socket) {
         match request {
             Request::Fork => {
                 if let (Some(theirs), Ok(None)) = (fds.pop(), fork()) {
-                    socket = theirs.into();
+                    (socket, leftovers) = (theirs.into(), None);
                     tree::adopt_orphans()?;
                 }
             }
-            Request::Restrict(restriction) => match restriction.apply(fds) {
+            #[cfg(target_os = "linux")]
+            Request::Restrict(restriction) => match restriction.apply() {
                 Ok(made) => {
                     let made: Vec<_> = made.iter().map(AsFd::as_fd).collect();
                     wire::send(&socket, &Report::Done, &made)?;
                 }
                 Err(error) => return wire::send(&socket, &Report::Failed(error.to_string()), &[]),
             },
+            Request::RemoveAtEnd(folder) => leftovers = Some(folder),
             Request::Run(launch) => return reaper::run(&socket, launch, env, fds),
         }
     }
     tree::end(None, tree::has_children);
-    Ok(())
+    leftovers.map_or(Ok(()), fs::remove_dir_all)
 }
 
 /// Returns the child's id in the parent, and nothing in the child.

@@ -1,5 +1,6 @@
 //! Running processes whose whole tree can be ended, and ends with the agent.
 
+mod follower;
 pub(crate) mod keeper;
 mod reaper;
 mod tree;
@@ -14,9 +15,10 @@ use std::sync::Arc;
 
 use tokio::io::AsyncWriteExt;
 use tokio::net::{UnixStream, unix::pipe};
-use tokio::sync::watch;
 
 use crate::Access;
+use crate::git::Watch;
+use follower::Follower;
 use keeper::Keeper;
 use wire::{Launch, Report, Request};
 
@@ -93,11 +95,8 @@ pub struct Process {
     /// Its error output, with [`Spawn::stderr_apart`].
     pub stderr: Option<pipe::Receiver>,
     reaper: Arc<Keeper>,
-    exit: watch::Receiver<Option<Exit>>,
+    exit: tokio::sync::watch::Receiver<Option<Exit>>,
 }
-
-/// Called when the first process exits, and again when its survivors have ended. Returns notes.
-pub(crate) type Review = Box<dyn FnMut() -> Vec<String> + Send>;
 
 impl Process {
     /// Runs `launch` below `reaper`, a keeper that is used up by it.
@@ -105,7 +104,7 @@ impl Process {
         reaper: Keeper,
         launch: Launch,
         spawn: Spawn,
-        review: Review,
+        watch: Option<Watch>,
     ) -> io::Result<Self> {
         let (stdout, their_stdout) = io::pipe()?;
         let (stderr, their_stderr) = match spawn.stderr_apart {
@@ -125,8 +124,9 @@ impl Process {
             return Err(io::Error::other(why));
         }
         let reaper = Arc::new(reaper);
-        let (sender, exit) = watch::channel(None);
-        tokio::spawn(follow(reports, sender, review));
+        let (sender, exit) = tokio::sync::watch::channel(None);
+        let follower = Follower { reaper: reaper.clone(), watch, sender };
+        tokio::spawn(follower.follow(reports));
 
         let mut stdin = stdin.map(|fd| pipe::Sender::from_owned_fd(fd.into())).transpose()?;
         if let Stdin::Bytes(bytes) = spawn.stdin
@@ -144,7 +144,7 @@ impl Process {
     pub async fn wait(&self) -> Exit {
         let mut exit = self.exit.clone();
         let exit = exit.wait_for(Option::is_some).await.map(|exit| exit.clone());
-        exit.ok().flatten().unwrap_or_else(killed)
+        exit.ok().flatten().unwrap_or_else(follower::killed)
     }
 
     /// Waits until no process of the tree is left. Safe to cancel and to call again.
@@ -164,25 +164,5 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         self.kill();
-    }
-}
-
-fn killed() -> Exit {
-    Exit { code: 128 + libc::SIGKILL, signal: Some(libc::SIGKILL), ..Exit::default() }
-}
-
-/// Publishes the reaper's report. Dropping `sender` tells that the tree has ended.
-async fn follow(mut reports: UnixStream, sender: watch::Sender<Option<Exit>>, mut review: Review) {
-    let exit = match wire::receive_async(&mut reports).await {
-        Ok(Report::Exited { code, signal, survivors }) => {
-            Exit { code, signal, survivors, notes: Vec::new() }
-        }
-        _ => killed(),
-    };
-    let survivors = exit.survivors;
-    sender.send_replace(Some(Exit { notes: review(), ..exit }));
-    if survivors {
-        let _end_of_file = wire::receive_async::<Report>(&mut reports).await;
-        review();
     }
 }

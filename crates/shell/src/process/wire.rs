@@ -14,8 +14,6 @@ use rustix::net::{
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tokio::io::AsyncReadExt;
 
-use crate::sandbox::Restriction;
-
 const FD_SPACE: usize = rustix::cmsg_space!(ScmRights(3));
 
 /// What the agent asks of a keeper.
@@ -24,7 +22,10 @@ pub enum Request {
     /// Make another keeper, which serves the socket that comes with this.
     Fork,
     /// Give up some rights for good. Answered with a report.
-    Restrict(Restriction),
+    #[cfg(target_os = "linux")]
+    Restrict(crate::sandbox::linux::Restriction),
+    /// Remove this folder once everything below the keeper has ended.
+    RemoveAtEnd(OsString),
     /// Become the reaper of this program. Its stdout, stderr and stdin come with this.
     Run(Launch),
 }

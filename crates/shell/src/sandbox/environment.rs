@@ -45,6 +45,10 @@ pub fn for_commands(
     let dropped: Vec<_> = MODEL_KEYS.iter().chain(STALE).copied().chain(withheld).collect();
     env.retain(|(name, _)| !dropped.iter().any(|dropped| name == dropped));
     env.extend(UNATTENDED.iter().map(|(name, value)| (name.into(), value.into())));
+    // Without it, bash starts by asking the user database.
+    if get(&env, "SHELL").is_none() {
+        env.push(("SHELL".into(), "/bin/sh".into()));
+    }
     env
 }
 
@@ -52,11 +56,21 @@ pub fn get<'a>(env: &'a [(OsString, OsString)], name: &str) -> Option<&'a OsStr>
     env.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.as_os_str())
 }
 
+/// Where `PATH` has `program`.
+pub fn find<'a>(
+    env: &'a [(OsString, OsString)],
+    program: &'a str,
+) -> impl Iterator<Item = PathBuf> {
+    let folders = std::env::split_paths(get(env, "PATH").unwrap_or_default());
+    folders
+        .map(move |folder| folder.join(program))
+        .filter(|path| path.is_absolute() && path.is_file())
+}
+
 /// `bash`, which models write for, or else `sh`. Never one that a command could have put in place.
 pub fn shell(env: &[(OsString, OsString)], policy: &Policy) -> PathBuf {
-    std::env::split_paths(get(env, "PATH").unwrap_or_default())
-        .chain(["/bin".into()])
-        .map(|folder| folder.join("bash"))
-        .find(|bash| bash.is_absolute() && bash.is_file() && !policy.may_write(bash))
+    find(env, "bash")
+        .chain(Some("/bin/bash".into()).filter(|bash: &PathBuf| bash.is_file()))
+        .find(|bash| !policy.roots().any(|root| bash.starts_with(root) && root.parent().is_some()))
         .unwrap_or_else(|| "/bin/sh".into())
 }
