@@ -68,6 +68,10 @@ impl Settings {
     pub fn policy(&self) -> Policy {
         let home = self.project.home.as_deref().unwrap_or(Path::new("/"));
         let mut policy = Policy::new(&self.project.root, home, &self.config_dir, &self.state_dir);
+        if let Some(git) = self.project.git.as_ref().filter(|git| git.owned) {
+            policy.git_dirs = vec![git.common.clone(), git.dir.clone()];
+            policy.git_dirs.dedup();
+        }
         policy.add_dirs = self.add_dirs.clone();
         policy.network = self.network;
         policy.withheld_env = self.withheld_env.clone();
