@@ -5,6 +5,8 @@
 
 use std::collections::BTreeMap;
 
+use trench_workspace::secrets::Origin;
+
 use crate::context::Frame;
 use crate::session::Entry;
 use crate::{Agent, Event, Fact};
@@ -21,14 +23,14 @@ impl Agent {
     /// The system prompt and the tools, as they would be frozen now.
     pub(crate) fn frame(&self) -> Frame {
         let mut facts = self.facts();
-        facts.values_mut().for_each(|text| *text = self.route.mask(text));
+        facts.values_mut().for_each(|text| *text = self.mask_instructions(text));
         let mut system = SYSTEM.to_owned();
         let instructions = self.route.extensions.iter().filter_map(|each| each.instructions());
         let stated = facts.values().map(String::as_str).collect::<Vec<_>>().join("\n");
         for section in std::iter::once(stated).chain(instructions) {
             system += &format!("\n{}\n", section.trim_end());
         }
-        Frame { system: self.route.mask(&system), tools: self.route.tools.specs(), facts }
+        Frame { system: self.mask_instructions(&system), tools: self.route.tools.specs(), facts }
     }
 
     /// Appends what has changed or happened since the last request.
@@ -36,7 +38,7 @@ impl Agent {
         for (key, text) in self.facts() {
             let told = self.session.context().told.get(&key);
             if told != Some(&text)
-                && let text = self.route.mask(&text)
+                && let text = self.mask_instructions(&text)
                 && told != Some(&text)
             {
                 self.record(Entry::News { key: Some(key), text });
@@ -60,6 +62,10 @@ impl Agent {
             self.record(Entry::Steer(content));
         }
         heard
+    }
+
+    fn mask_instructions(&self, text: &str) -> String {
+        self.route.secrets.mask(text, Origin::Instructions).into_owned()
     }
 
     fn facts(&self) -> BTreeMap<String, String> {

@@ -79,10 +79,9 @@ impl Folder {
         let folded = run.lines - u64::from(keeps_last);
         if folded > 0 {
             self.hid_lines = true;
-            let mut counts: Vec<_> =
-                run.counts.iter().map(|(what, n)| format!("{n} {what}")).collect();
+            let mut counts: Vec<_> = run.counts.into_iter().map(count).collect();
             if counts.is_empty() {
-                counts.push(format!("{folded} progress lines"));
+                counts.push(count(("progress lines", folded)));
             }
             out.push(format!("[{}]", counts.join(", ")), folded);
         }
@@ -100,4 +99,8 @@ impl Folder {
             (0..repeats).for_each(|_| out.push(line.clone(), 1));
         }
     }
+}
+
+fn count((plural, number): (&str, u64)) -> String {
+    format!("{number} {}", plural.strip_suffix('s').filter(|_| number == 1).unwrap_or(plural))
 }

@@ -63,12 +63,16 @@ impl Finder {
         self.files.entry(path).or_default();
     }
 
-    /// The secret files that are new or may have changed since the last call.
-    pub fn changed_files(&mut self, names: &Names) -> Vec<PathBuf> {
+    /// Follows the secret files that have appeared since the last call.
+    pub fn search(&mut self, names: &Names) {
         match self.watch.as_mut().and_then(NewNames::take) {
             Some(created) => self.take_in(created, names),
             None => self.compare_folders(names),
         }
+    }
+
+    /// The followed files that are new or may have changed since the last call.
+    pub fn changed_files(&mut self) -> Vec<PathBuf> {
         let mut changed = Vec::new();
         self.files.retain(|path, stamp| {
             let Ok(metadata) = fs::metadata(path) else { return path.is_symlink() };

@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use memchr::memmem;
 
+use super::key_block;
 use super::values::{Secret, looks_random};
 
 /// What every part of Trench puts where it cuts a line.
@@ -15,9 +16,9 @@ const CUT: &str = "…";
 const WINDOW: usize = 8;
 /// The shortest part of a secret that is hidden beside a cut.
 const MIN_PART: usize = 3;
-/// Past this many bytes of values, which is a hundred times a large project's, only the two ends
-/// of each further value are indexed: it is still found whole or cut, at a fraction of the memory.
-const MAX_INDEXED: usize = 256 * 1024;
+/// Past this many windows, ten times a large project's, only the two ends of each further value
+/// are indexed: it is still found whole or cut, at a fraction of the memory.
+const MAX_INDEXED: usize = 24 * 1024;
 const FILTER_BITS: u32 = 17;
 
 /// A stretch of text to hide, and what to call it.
@@ -44,7 +45,7 @@ impl Known {
             }
             if secret.lead.is_some() {
                 self.short.push(secret);
-            } else if !self.long.iter().any(|known| known.text == secret.text) {
+            } else {
                 self.index(secret);
             }
         }
@@ -54,8 +55,10 @@ impl Known {
         self.filter.resize(1 << (FILTER_BITS - 6), 0);
         let is_full = self.windows.len() > MAX_INDEXED;
         let last = secret.text.len() - WINDOW;
+        // Keys are long, and some projects keep hundreds for their tests.
+        let stride = if secret.label == key_block::LABEL { WINDOW } else { 1 };
         for (offset, window) in windows(&secret.text) {
-            if !is_full || offset == 0 || offset == last {
+            if (!is_full && offset % stride == 0) || offset == 0 || offset == last {
                 let (word, bit) = filter_slot(window);
                 self.filter[word] |= bit;
                 let places = self.windows.entry(window).or_default();
@@ -119,13 +122,20 @@ impl Known {
         }
     }
 
-    /// Finds short values that stand as they do in their file. Those that have nothing before
-    /// them there are plain words, so they count only `in_secret_file`.
+    /// Finds short values that stand as they do in their file. One with nothing before it is a
+    /// plain word, which counts only `in_secret_file`.
     pub fn find_short<'a>(&'a self, text: &str, in_secret_file: bool, hits: &mut Vec<Hit<'a>>) {
         let is_word = |c: char| c.is_alphanumeric() || c == '_';
         for Secret { label, text: value, lead } in &self.short {
             let lead = lead.as_deref().unwrap_or_default();
-            if lead.is_empty() && !in_secret_file {
+            if in_secret_file {
+                let is_line = |range: &Range<usize>| {
+                    (range.start == 0 || text[..range.start].ends_with('\n'))
+                        && text[range.end..].chars().next().is_none_or(|c| c == '\n')
+                };
+                let found = text.match_indices(value).map(|(at, _)| at..at + value.len());
+                hits.extend(found.filter(is_line).map(|range| (range, label.as_str())));
+            } else if lead.is_empty() {
                 continue;
             }
             let needle = if lead.is_empty() { value } else { lead };

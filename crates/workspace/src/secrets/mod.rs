@@ -25,7 +25,8 @@ use bstr::ByteSlice;
 use finder::Finder;
 use known::{Hit, Known};
 pub use names::BadGlob;
-use names::Names;
+use names::{Format, Names};
+use values::Secret;
 
 const MASK_START: &str = "[masked:";
 /// Values are not taken from a file larger than this.
@@ -41,6 +42,9 @@ pub enum Origin<'a> {
     /// This command, which may have printed any file. Short values are masked where they stand
     /// as they do in their file.
     Command(&'a str),
+    /// The system prompt. The first request waits for it, so no folder is searched on its account:
+    /// the environment and the `.env` at the top of the project are what counts.
+    Instructions,
     /// Anywhere else, treated like a command's output.
     Other,
 }
@@ -58,6 +62,7 @@ pub struct Secrets {
     names: Names,
     /// What relative paths start from.
     base: PathBuf,
+    home: Option<PathBuf>,
     state: Mutex<State>,
 }
 
@@ -82,10 +87,12 @@ impl Secrets {
         globs: &[String],
         environment: Vec<(String, String)>,
     ) -> Result<Self, BadGlob> {
+        let home = environment.iter().find(|(name, _)| name == "HOME").map(|(_, home)| home.into());
         let state = State { environment, finder: Finder::new(roots), known: Known::default() };
         Ok(Self {
             names: Names::new(roots, globs)?,
             base: roots.first().cloned().unwrap_or_default(),
+            home,
             state: Mutex::new(state),
         })
     }
@@ -102,7 +109,7 @@ impl Secrets {
 
     /// Learns the current values now, ahead of something that may move or remove their files.
     pub fn refresh(&self, origin: Origin) {
-        drop(self.current(&self.named_by(origin)));
+        drop(self.current(origin, &self.named_by(origin)));
     }
 
     /// `text` with its secrets masked. It keeps its number of lines.
@@ -114,20 +121,27 @@ impl Secrets {
     /// `false`, and carries an unfinished private key over to the next piece.
     pub fn mask_piece<'t>(&self, text: &'t str, origin: Origin, in_key: &mut bool) -> Cow<'t, str> {
         let named = self.named_by(origin);
-        let mut state = self.current(&named);
+        let mut state = self.current(origin, &named);
         self.learn_keys_shown(text, &named, &mut state.known);
+        let is_file = matches!(origin, Origin::File(_));
+        let names_secret = !matches!(origin, Origin::Instructions)
+            && named.iter().any(|path| {
+                let is_link_to_secret =
+                    || path.canonicalize().is_ok_and(|real| self.is_secret(&real));
+                self.is_secret(path)
+                    || (is_file && state.known.has_short_values() && is_link_to_secret())
+            });
+        let mut shown = Known::default();
+        if matches!(origin, Origin::Command(_)) {
+            shown.learn(self.assignments_shown(text, names_secret));
+        }
 
         let keys = key_block::bodies(text, in_key).into_iter();
         let mut hits: Vec<Hit> = keys.map(|range| (range, key_block::LABEL)).collect();
-        state.known.find_long(text, &mut hits);
-        if state.known.has_short_values() {
-            let is_file = matches!(origin, Origin::File(_));
-            let from_secret_file = named.iter().any(|path| {
-                self.is_secret(path)
-                    || (is_file && path.canonicalize().is_ok_and(|real| self.is_secret(&real)))
-            });
-            if from_secret_file || !is_file {
-                state.known.find_short(text, from_secret_file, &mut hits);
+        for known in [&state.known, &shown] {
+            known.find_long(text, &mut hits);
+            if names_secret || !is_file {
+                known.find_short(text, names_secret, &mut hits);
             }
         }
         replace(text, hits)
@@ -144,7 +158,7 @@ impl Secrets {
         if labels.is_empty() {
             return Ok(());
         }
-        let state = self.current(&[]);
+        let state = self.current(Origin::Other, &[]);
         for label in labels {
             let count = |text: &[u8]| text.find_iter(&format!("{MASK_START}{label}]")).count();
             let is_ours = label == key_block::LABEL || state.known.has_label(label);
@@ -157,19 +171,30 @@ impl Secrets {
 
     /// The paths that a text's origin may name. For a command, that is each of its words.
     fn named_by(&self, origin: Origin) -> Vec<PathBuf> {
+        let path = |word: &str| {
+            let in_home =
+                ["~/", "$HOME/", "${HOME}/"].iter().find_map(|home| word.strip_prefix(home));
+            self.home
+                .as_ref()
+                .zip(in_home)
+                .map_or(self.base.join(word), |(home, rest)| home.join(rest))
+        };
         match origin {
             Origin::File(path) => vec![self.base.join(path)],
             Origin::Command(command) => command
-                .split(|c: char| c.is_whitespace() || "\"'`;|&<>()=".contains(c))
+                .split(|c: char| c.is_whitespace() || "\"'`;|&<>()=:".contains(c))
                 .filter(|word| !word.is_empty())
-                .map(|word| self.base.join(word))
+                .map(path)
+                .collect(),
+            Origin::Instructions => (self.names.roots().iter().chain([&self.base]))
+                .flat_map(|folder| [folder.join(".env"), folder.join(".env.local")])
                 .collect(),
             Origin::Other => Vec::new(),
         }
     }
 
     /// The state, up to date with the disk and with the secret files among `named`.
-    fn current(&self, named: &[PathBuf]) -> MutexGuard<'_, State> {
+    fn current(&self, origin: Origin, named: &[PathBuf]) -> MutexGuard<'_, State> {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         for (name, value) in std::mem::take(&mut state.environment) {
             state.known.learn(values::in_variable(&name, &value));
@@ -177,13 +202,39 @@ impl Secrets {
         for path in named.iter().filter(|path| self.is_secret(path)) {
             state.finder.follow(path.clone());
         }
-        for path in state.finder.changed_files(&self.names) {
+        if !matches!(origin, Origin::Instructions) {
+            state.finder.search(&self.names);
+        }
+        for path in state.finder.changed_files() {
             if let Some((text, format)) = read(&path).zip(self.names.format(&path)) {
                 let name = path.file_name().unwrap_or_default().to_string_lossy();
                 state.known.learn(values::in_file(&text, format, &name));
             }
         }
         state
+    }
+
+    /// The secrets of a file that is not on the disk as `text` shows it, such as an old `.env` in
+    /// git: `NAME=value` lines, under the file's name in a diff or wherever `in_secret_file`.
+    fn assignments_shown(&self, text: &str, mut in_secret_file: bool) -> Vec<Secret> {
+        const DIFF: &str = "diff --git ";
+        if !in_secret_file && !text.contains(DIFF) {
+            return Vec::new();
+        }
+        let mut assignments = String::new();
+        for line in text.lines().filter(|line| !line.contains(MASK_START)) {
+            if let Some(paths) = line.strip_prefix(DIFF) {
+                in_secret_file = self.is_secret(Path::new(paths));
+            }
+            let line = line.strip_prefix(['+', '-', ' ']).unwrap_or(line);
+            let name = line.trim_start_matches("export ").split('=').next().unwrap_or_default();
+            if in_secret_file
+                && name.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'))
+            {
+                assignments.extend([line, "\n"]);
+            }
+        }
+        values::in_file(&assignments, Format::Assignments, "")
     }
 
     /// The middle of a key looks like any base64, and a key can lie in a file of any name. So

@@ -48,6 +48,10 @@ impl Names {
         Ok(Self { roots: roots.to_vec(), globs: set.build()? })
     }
 
+    pub fn roots(&self) -> &[PathBuf] {
+        &self.roots
+    }
+
     /// The format of the file at `path`, if it is a secret one.
     pub fn format(&self, path: &Path) -> Option<Format> {
         built_in(&path.file_name()?.to_string_lossy())
@@ -68,7 +72,9 @@ fn built_in(name: &str) -> Option<Format> {
     let is_example = || name.split(['.', '-', '_']).any(|part| is_one_of(part, EXAMPLES));
     if is_one_of(name, &[".env", ".Renviron", ".npmrc", ".pypirc"]) {
         Some(Format::Assignments)
-    } else if name.get(..5).is_some_and(|start| start.eq_ignore_ascii_case(".env.")) {
+    } else if name.get(..5).is_some_and(|start| start.eq_ignore_ascii_case(".env."))
+        || extension == Some("env")
+    {
         (!is_example()).then_some(Format::Assignments)
     } else if is_one_of(name, &[".netrc", "_netrc"]) {
         Some(Format::Netrc)

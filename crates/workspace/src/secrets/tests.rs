@@ -63,10 +63,11 @@ fn assert_no_key_in(text: &str) {
 fn secret_files_are_known_by_name_or_by_configured_glob() {
     let project = Project::with(&[], &["*.vault", "deploy/keys/"], &[]);
     let is_secret = |path: &str| project.secrets.is_secret(&project.folder.path().join(path));
-    let secret = ".env a/.env.local .Renviron .npmrc .pypirc .netrc id_ed25519 tls/site.key \
+    let secret = ".env a/.env.local prod.env .Renviron .npmrc .pypirc .netrc id_ed25519 tls/site.key \
                   a/b.vault deploy/keys/one";
     secret.split(' ').for_each(|path| assert!(is_secret(path), "{path}"));
-    let ordinary = ".env.example .env.local.sample id_rsa.pub env.rs key a/deploy/keys/one";
+    let ordinary =
+        ".env.example sample.env .env.local.sample id_rsa.pub env.rs key a/deploy/keys/one";
     ordinary.split(' ').for_each(|path| assert!(!is_secret(path), "{path}"));
     assert!(Secrets::new(&[], &["[".into()], Vec::new()).is_err());
 }
@@ -125,6 +126,9 @@ fn a_short_value_is_masked_in_its_file_only() {
     assert_eq!(project.mask(line), project.show(".env"));
     assert_eq!(project.show(".env.example"), line);
     assert_eq!(project.mask("image: postgres"), "image: postgres");
+    let cut =
+        project.secrets.mask("postgres\nup postgres", Origin::Command("cut -d= -f2 .env; up"));
+    assert_eq!(cut, "[masked:POSTGRES_PASSWORD]\nup postgres");
 }
 
 #[test]
@@ -159,6 +163,25 @@ fn a_secret_file_off_the_searched_paths_is_learned_when_named() {
     let project = Project::new(&[("node_modules/x/.env", &format!("A_KEY={TOKEN}"))]);
     let masked = project.secrets.mask(TOKEN, Origin::Command("cut -d= -f2 <node_modules/x/.env"));
     assert_eq!(masked, "[masked:A_KEY]");
+}
+
+#[test]
+fn values_that_only_git_still_has_are_masked() {
+    let project = Project::new(&[]);
+    let mask =
+        |text: &str, command| project.secrets.mask(text, Origin::Command(command)).into_owned();
+    let old = format!("A_KEY={TOKEN}\nPORT=1\n");
+    assert_eq!(mask(&old, "git show HEAD~:.env"), "A_KEY=[masked:A_KEY]\nPORT=1\n");
+    let diff = "diff --git a/.env b/.env\n-A_PASS=abc\ndiff --git a/a.sh b/a.sh\n+B_PASS=abc\n";
+    assert_eq!(mask(diff, "git log -p"), diff.replacen("abc", "[masked:A_PASS]", 1));
+}
+
+#[test]
+fn instructions_are_masked_without_a_search() {
+    let project =
+        Project::new(&[(".env", "A_KEY=first-value-0001"), ("a/.env", "B_KEY=other-value-0002")]);
+    let masked = project.secrets.mask("first-value-0001 other-value-0002", Origin::Instructions);
+    assert_eq!(masked, "[masked:A_KEY] other-value-0002");
 }
 
 #[test]
