@@ -61,6 +61,21 @@ impl Agent {
         self.route.extensions.push(extension);
     }
 
+    /// Gives sub-agents another model than the agent's own, usually a cheaper one.
+    pub fn delegate_to(&mut self, provider: Arc<dyn Provider>) {
+        self.add_tool(crate::tools::Delegate(Some(provider)));
+    }
+
+    /// The skills and Markdown commands that a prompt can call as `/name arguments`.
+    pub fn shortcuts(&self) -> Arc<crate::Shortcuts> {
+        Arc::clone(&self.route.shortcuts)
+    }
+
+    /// The text of the file at `path` with its secrets masked, for attaching it to a prompt.
+    pub fn mask_file(&self, path: &std::path::Path, text: &str) -> String {
+        self.route.secrets.mask(text, trench_workspace::secrets::Origin::File(path)).into_owned()
+    }
+
     /// Works on a prompt to its end. To stop early, use [`Control::cancel`] and keep awaiting.
     pub async fn prompt(&mut self, prompt: impl Into<Content>) -> Outcome {
         let prompt = prompt.into();
@@ -95,7 +110,7 @@ impl Agent {
         outcome
     }
 
-    async fn take_up(&mut self, prompt: Content) -> Result<String, Halt> {
+    async fn take_up(&mut self, mut prompt: Content) -> Result<String, Halt> {
         if prompt.text.trim().is_empty() && prompt.images.is_empty() {
             return Err(Halt::Failed("The prompt is empty.".to_owned()));
         }
@@ -103,6 +118,9 @@ impl Agent {
         let added =
             self.unless_cancelled(consult(verdicts.collect())).await?.map_err(Halt::Failed)?;
         self.session.entitle(&prompt.text);
+        if let Some(expanded) = self.route.shortcuts.expand(&prompt.text) {
+            prompt.text = expanded.map_err(Halt::Failed)?;
+        }
         self.prepare();
         self.catch_up();
         self.record(Entry::Prompt(prompt));

@@ -68,6 +68,7 @@ pub struct Diff {
 #[allow(missing_docs, reason = "comments here would be sent with every request")]
 #[schemars(description = "")]
 pub struct Todo {
+    #[serde(alias = "content")]
     pub text: String,
     pub status: TodoStatus,
 }
@@ -80,6 +81,7 @@ pub struct Todo {
 pub enum TodoStatus {
     Pending,
     InProgress,
+    #[serde(alias = "completed")]
     Done,
 }
 

@@ -18,6 +18,8 @@ mod context;
 mod control;
 mod event;
 mod extension;
+mod guidance;
+mod hooks;
 mod news;
 mod permissions;
 mod route;
@@ -37,10 +39,15 @@ pub use context::Breakdown;
 pub use control::Control;
 pub use event::{Diff, Event, Outcome, Status, Todo, TodoStatus};
 pub use extension::{Extension, Fact, Verdict};
+pub use guidance::{Shortcut, Shortcuts};
+pub use hooks::{Hook, HookEvent, Matcher};
 pub use permissions::{Action, Approval, Decision, Mode};
 pub use session::{
     History, ModelChoice, RewindPoint, Session, SessionError, SessionSummary, Sessions,
 };
 pub use setup::{Settings, SetupError};
 pub use tool::{Effect, Output, Tool, ToolError};
-pub use {trench_model as model, trench_shell as shell, trench_workspace as workspace};
+pub use tools::image;
+pub use {
+    trench_mcp as mcp, trench_model as model, trench_shell as shell, trench_workspace as workspace,
+};

@@ -13,7 +13,7 @@ use crate::context::cut_middle;
 use crate::extension::{Extension, consult};
 use crate::permissions::{Action, Permissions};
 use crate::toolbox::{Bound, Toolbox};
-use crate::{Agent, Call, Control, Effect, Event, Output, ToolError};
+use crate::{Agent, Call, Control, Effect, Event, Output, Shortcuts, ToolError};
 
 /// How long a cancelled tool gets to hand in what it has so far.
 const GRACE: Duration = Duration::from_millis(80);
@@ -28,6 +28,7 @@ pub(crate) struct Route {
     pub extensions: Vec<Arc<dyn Extension>>,
     pub permissions: Arc<Permissions>,
     pub secrets: Arc<Secrets>,
+    pub shortcuts: Arc<Shortcuts>,
     pub control: Control,
     /// Held by whichever call may change things, so that changes never interleave.
     pub changing: Arc<tokio::sync::Mutex<()>>,

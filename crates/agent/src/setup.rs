@@ -1,18 +1,22 @@
 //! Putting an agent together. Nothing here scans, connects or waits: all parts start lazily.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use trench_mcp::ServerConfig;
 use trench_shell::{Backend, Policy, Sandbox, Shell};
 use trench_workspace::Project;
 use trench_workspace::secrets::{BadGlob, Secrets};
 
+use crate::guidance::{Instructions, Shelf};
+use crate::hooks::Hooks;
 use crate::permissions::Permissions;
 use crate::route::Route;
 use crate::surroundings::Surroundings;
-use crate::{Control, Extension, Limits, Mode, Session, tools};
+use crate::{Control, Extension, Hook, Limits, Mode, Session, Shortcuts, tools};
 
 /// Where an agent works and what it may do.
 #[derive(Clone, Debug)]
@@ -42,6 +46,10 @@ pub struct Settings {
     pub attended: bool,
     /// When to stop.
     pub limits: Limits,
+    /// Commands to run at fixed points of the work.
+    pub hooks: Vec<Hook>,
+    /// MCP servers, by name.
+    pub mcp: BTreeMap<String, ServerConfig>,
 }
 
 impl Settings {
@@ -61,6 +69,8 @@ impl Settings {
             sandbox: None,
             attended: false,
             limits: Limits::default(),
+            hooks: Vec::new(),
+            mcp: BTreeMap::new(),
         })
     }
 
@@ -114,8 +124,15 @@ pub(crate) fn route(
     let text = |(name, value): &(OsString, OsString)| {
         (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned())
     };
-    let secrets =
-        Secrets::new(&roots, &settings.secret_files, settings.env.iter().map(text).collect())?;
+    let of_servers =
+        settings.mcp.values().flat_map(|it| it.env.clone().into_iter().chain(it.headers.clone()));
+    let variables = settings.env.iter().map(text).chain(of_servers).collect();
+    let secrets = Secrets::new(&roots, &settings.secret_files, variables)?;
+    let secrets = Arc::new(secrets.starting_in(settings.project.cwd.clone()));
+
+    let shelf = Shelf::new(settings, Arc::clone(&secrets), control.clone());
+    let shortcuts = Arc::new(Shortcuts::find(Arc::clone(&shelf)));
+    policy.readable.extend(shortcuts.folders());
 
     let sandbox = Sandbox::new(policy, settings.env.clone(), settings.sandbox);
     let mut parts = Parts {
@@ -123,12 +140,27 @@ pub(crate) fn route(
         folder,
         shell: Arc::new(Shell::new(sandbox.clone())),
         sandbox,
-        secrets: Arc::new(secrets.starting_in(settings.project.cwd.clone())),
+        secrets,
         control,
-        extensions: vec![Arc::new(Surroundings::new(settings.project.cwd.clone()))],
+        extensions: vec![
+            Arc::new(Surroundings::new(settings.project.cwd.clone())),
+            Arc::new(Instructions::new(shelf)),
+            shortcuts.clone(),
+        ],
     };
     let tools = tools::built_in(&mut parts);
+    if !settings.hooks.is_empty() {
+        parts.extensions.push(Arc::new(Hooks::new(&parts, session.id())));
+    }
     let Parts { sandbox, secrets, control, extensions, .. } = parts;
     let permissions = Arc::new(Permissions { sandbox, attended: settings.attended });
-    Ok(Route { tools, extensions, permissions, secrets, control, changing: Arc::default() })
+    Ok(Route {
+        tools,
+        extensions,
+        permissions,
+        secrets,
+        shortcuts,
+        control,
+        changing: Arc::default(),
+    })
 }

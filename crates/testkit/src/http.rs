@@ -4,11 +4,19 @@ use std::io::{self, BufRead, Write};
 
 /// A request's line, headers and body.
 #[derive(Debug)]
-pub(crate) struct Incoming {
+#[allow(missing_docs, reason = "the names are HTTP's")]
+pub struct Incoming {
     pub method: String,
     pub path: String,
     pub headers: Vec<(String, String)>,
     pub body: String,
+}
+
+impl Incoming {
+    /// A header, by its lower-case name.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
 }
 
 /// Reads one request, or `None` once the client has gone.

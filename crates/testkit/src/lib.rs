@@ -26,12 +26,15 @@ mod http;
 mod project;
 mod request;
 mod server;
+mod site;
 mod turn;
 mod wire;
 
+pub use http::Incoming;
 pub use project::{KEY, Project, Run};
 pub use request::{Item, Request, ToolResult};
 pub use serde_json::{Value, json};
 pub use server::{Server, Timing};
+pub use site::{Page, Site};
 pub use turn::Turn;
 pub use wire::Wire;

@@ -161,8 +161,7 @@ impl Request {
 
     /// A header, by its lower-case name.
     pub fn header(&self, name: &str) -> Option<&str> {
-        let header = self.incoming.headers.iter().find(|(other, _)| other == name);
-        header.map(|(_, value)| value.as_str())
+        self.incoming.header(name)
     }
 
     /// The body as it was sent.

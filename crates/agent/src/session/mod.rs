@@ -19,7 +19,8 @@ pub use record::ModelChoice;
 pub(crate) use record::{Entry, Repair, now};
 use record::{Header, Record, VERSION};
 pub use store::{SessionError, SessionSummary, Sessions};
-use writer::{Writer, create_private};
+use writer::Writer;
+pub(crate) use writer::create_private;
 
 use crate::Bill;
 use crate::context::{Context, transcribe};

@@ -115,7 +115,7 @@ fn line(value: &impl serde::Serialize) -> Vec<u8> {
 }
 
 /// Opens a file for appending. It and any new folders are the owner's alone.
-pub(super) fn create_private(path: &Path) -> io::Result<File> {
+pub(crate) fn create_private(path: &Path) -> io::Result<File> {
     if let Some(folder) = path.parent() {
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     }

@@ -1,15 +1,23 @@
 //! The built-in tools, one a file.
 
+mod delegate;
 mod edit_file;
+mod fetch_url;
 mod files;
+mod intake;
 mod job;
 mod list_files;
+mod mcp;
 mod read_file;
 mod run_command;
 mod search_files;
+mod todo;
 mod write_file;
 
 use std::sync::Arc;
+
+pub(crate) use delegate::Delegate;
+pub use intake::image;
 
 use crate::setup::Parts;
 use crate::toolbox::Toolbox;
@@ -27,5 +35,9 @@ pub(crate) fn built_in(parts: &mut Parts) -> Toolbox {
     let jobs = job::JobTool(parts.shell.clone());
     parts.extensions.push(Arc::new(jobs.clone()));
     tools.add(jobs);
+    tools.add(todo::TodoList);
+    tools.add(Delegate(None));
+    tools.add(fetch_url::FetchUrl(intake::Intake(parts.folder.clone())));
+    mcp::add(&mut tools, parts);
     tools
 }

@@ -4,10 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use trench_model::Image;
 use trench_workspace::{
     Contents, Excerpt, FileError, Text, Window, fit_image, outline, size, top_of_tree,
 };
@@ -117,8 +115,7 @@ impl ReadFile {
         let [from, to] = [image.original_size, image.size].map(|(x, y)| format!("{x}x{y}"));
         let resized = if from == to { String::new() } else { format!(", shown at {to}") };
         let mut output = Output::text(format!("[image, {from}{resized}]"));
-        let data = BASE64_STANDARD.encode(&image.bytes).into();
-        output.content.images.push(Image { media_type: image.media_type.into(), data });
+        output.content.images.push(super::intake::encoded(&image));
         Ok(output)
     }
 }
