@@ -113,6 +113,8 @@ pub enum Command {
         /// The session; this project's latest if left out
         id: Option<String>,
     },
+    /// Serve an editor over the Agent Client Protocol
+    Acp,
     /// Print shell completions
     Completions { shell: clap_complete::Shell },
 }

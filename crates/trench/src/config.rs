@@ -1,11 +1,13 @@
 //! The config file, described in `docs/config.md`.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
-use trench_agent::Mode;
+use trench_agent::mcp::ServerConfig;
+use trench_agent::{Hook, Mode};
 use trench_model::Catalog;
 
 use crate::args::ToolCalls;
@@ -16,11 +18,14 @@ use crate::host::Host;
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub model: Option<String>,
+    pub delegate_model: Option<String>,
     pub effort: Option<String>,
     pub tool_calls: Option<ToolCalls>,
     pub mode: Option<Mode>,
     pub network: bool,
     pub secret_files: Vec<String>,
+    pub hooks: Vec<Hook>,
+    pub mcp: BTreeMap<String, ServerConfig>,
     providers: toml::Table,
     models: toml::Table,
 }

@@ -70,6 +70,8 @@ impl Launcher {
             sandbox: sandbox.map_err(|error| Misuse(format!("TRENCH_SANDBOX: {error}")))?,
             attended,
             limits: Limits { max_steps: flags.max_steps, max_cost: flags.max_cost },
+            hooks: config.hooks.clone(),
+            mcp: config.mcp.clone(),
             ..defaults
         })
     }
@@ -84,6 +86,11 @@ impl Launcher {
         let settings = self.settings(attended)?;
         settings.limits.check_price(chosen.provider.model()).map_err(Misuse)?;
         let mut agent = Agent::new(&settings, chosen.provider.clone(), session, on_event)?;
+        if let Some(model) = &self.config.delegate_model {
+            let cheaper = self.connect(model, None).context("Cannot use delegate_model")?.provider;
+            settings.limits.check_price(cheaper.model()).map_err(Misuse)?;
+            agent.delegate_to(cheaper);
+        }
         agent.remember_choice(chosen.choice.clone());
         Ok(agent)
     }

@@ -17,6 +17,7 @@ pub async fn run(command: &Command, flags: &Flags) -> Result<Status> {
     let launcher = || Launcher::new(flags.clone());
     match command {
         Command::Demo => return crate::demo::run(flags.json).await,
+        Command::Acp => return crate::front::acp::run(flags).await,
         Command::Models => models::run(&launcher()?).await?,
         Command::Sessions { all } => sessions::run(&launcher()?, *all)?,
         Command::Export { id } => export::run(&launcher()?, id.as_deref())?,

@@ -2,8 +2,14 @@
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test reports")]
 
+mod acp;
 mod commands;
+mod delegation;
+mod fetch;
 mod files;
+mod guidance;
+mod hooks;
+mod mcp;
 mod models;
 mod real_model;
 mod secrets;
