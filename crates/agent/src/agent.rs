@@ -92,6 +92,9 @@ impl Agent {
             extension.on_end().await;
         }
         self.flush();
+        // The tools know only of their own edits; the checkpoints see what commands did too.
+        let edited = std::mem::take(&mut self.changed).into_iter();
+        let changed = self.route.checkpoints.end_prompt().unwrap_or_else(|| edited.collect());
 
         let (status, text) = match ending {
             Ok(answer) => (Status::Done, answer),
@@ -104,7 +107,7 @@ impl Agent {
             text,
             session: self.session.id().to_owned(),
             bill: self.meter.read().prompt,
-            changed: std::mem::take(&mut self.changed).into_iter().collect(),
+            changed,
         };
         self.route.control.emit(Event::Result(outcome.clone()));
         outcome
@@ -123,7 +126,9 @@ impl Agent {
         }
         self.prepare();
         self.catch_up();
-        self.record(Entry::Prompt(prompt));
+        let text = prompt.text.clone();
+        let id = self.record(Entry::Prompt(prompt));
+        self.route.checkpoints.begin_prompt(id, &text);
         added.iter().for_each(|text| self.tell(text));
         self.work().await
     }
@@ -145,6 +150,7 @@ impl Agent {
     pub fn rewind_conversation(&mut self, to: &RewindPoint) -> Result<(), SessionError> {
         let choice = self.session.choice().cloned();
         self.session.rewind(to.parent, self.bill())?;
+        self.route.checkpoints.drop_news();
         choice.into_iter().for_each(|choice| self.remember_choice(choice));
         Ok(())
     }

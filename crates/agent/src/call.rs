@@ -1,7 +1,11 @@
 //! What a running tool may ask of the agent.
 
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
 use trench_model::{Model, ToolCall};
 
+use crate::checkpoints::Checkpoint;
 use crate::permissions::Action;
 use crate::{Agent, Event, Mode, ToolError};
 
@@ -9,6 +13,7 @@ use crate::{Agent, Event, Mode, ToolError};
 pub struct Call<'a> {
     pub(crate) agent: &'a Agent,
     id: String,
+    checkpoints: Mutex<Vec<Checkpoint>>,
 }
 
 impl<'a> Call<'a> {
@@ -17,7 +22,7 @@ impl<'a> Call<'a> {
             Some(parent) => format!("{}/{}", parent.call_id, request.id),
             None => request.id.clone(),
         };
-        Call { agent, id }
+        Call { agent, id, checkpoints: Mutex::default() }
     }
 
     /// Names the call in events. A sub-agent's calls are `PARENT/ID`.
@@ -25,9 +30,20 @@ impl<'a> Call<'a> {
         &self.id
     }
 
-    /// Gets leave for an action: from the mode, or else from the person.
+    /// Gets leave for an action: from the mode, or else from the person. What the call
+    /// changes from then on can be undone.
     pub async fn permit(&self, action: Action<'_>) -> Result<(), ToolError> {
-        self.agent.route.permissions.check(&action, self).await
+        let route = &self.agent.route;
+        route.permissions.check(&action, self).await?;
+        let checkpoint = route.checkpoints.before(&action, self.mode()).await;
+        self.checkpoints.lock().unwrap_or_else(PoisonError::into_inner).extend(checkpoint);
+        Ok(())
+    }
+
+    /// Closes the checkpoints that [`Call::permit`] opened, and returns what commands changed.
+    pub(crate) fn close_checkpoints(&self) -> Vec<PathBuf> {
+        let mut open = self.checkpoints.lock().unwrap_or_else(PoisonError::into_inner);
+        open.drain(..).flat_map(|mut checkpoint| checkpoint.close()).collect()
     }
 
     /// The mode that this call runs in.

@@ -12,6 +12,7 @@ mod ask;
 mod batch;
 mod bill;
 mod call;
+mod checkpoints;
 mod circles;
 mod compaction;
 mod context;

@@ -9,6 +9,7 @@ use futures_util::FutureExt;
 use trench_model::ToolCall;
 use trench_workspace::secrets::{Origin, Secrets};
 
+use crate::checkpoints::Checkpoints;
 use crate::context::cut_middle;
 use crate::extension::{Extension, consult};
 use crate::permissions::{Action, Permissions};
@@ -27,6 +28,7 @@ pub(crate) struct Route {
     pub tools: Toolbox,
     pub extensions: Vec<Arc<dyn Extension>>,
     pub permissions: Arc<Permissions>,
+    pub checkpoints: Arc<Checkpoints>,
     pub secrets: Arc<Secrets>,
     pub shortcuts: Arc<Shortcuts>,
     pub control: Control,
@@ -98,6 +100,7 @@ impl Route {
                 .await?;
         }
         let mut output = (bound.run)(call).await.unwrap_or_else(|error| Output::error(error.0));
+        output.changed.extend(call.close_checkpoints());
 
         let after = self.extensions.iter().map(|extension| extension.after_tool(request, &output));
         match consult(after.collect()).await {

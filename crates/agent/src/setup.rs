@@ -11,6 +11,7 @@ use trench_shell::{Backend, Policy, Sandbox, Shell};
 use trench_workspace::Project;
 use trench_workspace::secrets::{BadGlob, Secrets};
 
+use crate::checkpoints::Checkpoints;
 use crate::guidance::{Instructions, Shelf};
 use crate::hooks::Hooks;
 use crate::permissions::Permissions;
@@ -104,6 +105,7 @@ pub(crate) struct Parts<'a> {
     pub folder: PathBuf,
     pub sandbox: Sandbox,
     pub shell: Arc<Shell>,
+    pub checkpoints: Arc<Checkpoints>,
     pub secrets: Arc<Secrets>,
     pub control: Control,
     /// A tool that has news or facts for the model adds itself here.
@@ -135,10 +137,14 @@ pub(crate) fn route(
     policy.readable.extend(shortcuts.folders());
 
     let sandbox = Sandbox::new(policy, settings.env.clone(), settings.sandbox);
+    let shell = Arc::new(Shell::new(sandbox.clone()));
+    let checkpoints = Checkpoints::new(settings, session.id(), shell.clone(), control.clone());
+    let checkpoints = Arc::new(checkpoints);
     let mut parts = Parts {
         settings,
         folder,
-        shell: Arc::new(Shell::new(sandbox.clone())),
+        shell,
+        checkpoints: checkpoints.clone(),
         sandbox,
         secrets,
         control,
@@ -146,6 +152,7 @@ pub(crate) fn route(
             Arc::new(Surroundings::new(settings.project.cwd.clone())),
             Arc::new(Instructions::new(shelf)),
             shortcuts.clone(),
+            checkpoints.clone(),
         ],
     };
     let tools = tools::built_in(&mut parts);
@@ -158,6 +165,7 @@ pub(crate) fn route(
         tools,
         extensions,
         permissions,
+        checkpoints,
         secrets,
         shortcuts,
         control,

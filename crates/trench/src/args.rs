@@ -102,6 +102,27 @@ pub enum Command {
     Demo,
     /// List the models that can be used, and what other providers need
     Models,
+    /// Take back what the last prompt changed in this project; repeat to go further
+    Undo {
+        /// Also overwrite what you have changed since
+        #[arg(short, long)]
+        force: bool,
+        /// Also take back what changed while only a background job ran
+        #[arg(long)]
+        jobs: bool,
+    },
+    /// Put back what the last undo took
+    Redo {
+        /// Also overwrite what you have changed since
+        #[arg(short, long)]
+        force: bool,
+    },
+    /// Show what the last prompt changed in this project
+    Diff {
+        /// Also show what changed while only a background job ran
+        #[arg(long)]
+        jobs: bool,
+    },
     /// List this project's sessions
     Sessions {
         /// List those of every project

@@ -3,12 +3,14 @@
 pub mod export;
 mod models;
 mod sessions;
+mod undo;
 
 use std::io::{self, Write};
 
 use anyhow::Result;
 use clap::CommandFactory;
 use trench_agent::Status;
+use trench_agent::workspace::undo::Action;
 
 use crate::args::{Args, Command, Flags};
 use crate::launcher::Launcher;
@@ -19,6 +21,9 @@ pub async fn run(command: &Command, flags: &Flags) -> Result<Status> {
         Command::Demo => return crate::demo::run(flags.json).await,
         Command::Acp => return crate::front::acp::run(flags).await,
         Command::Models => models::run(&launcher()?).await?,
+        Command::Undo { force, jobs } => return undo::restore(Action::Undo, *force, *jobs),
+        Command::Redo { force } => return undo::restore(Action::Redo, *force, false),
+        Command::Diff { jobs } => return undo::diff(*jobs),
         Command::Sessions { all } => sessions::run(&launcher()?, *all)?,
         Command::Export { id } => export::run(&launcher()?, id.as_deref())?,
         Command::Completions { shell } => {

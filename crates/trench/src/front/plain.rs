@@ -14,8 +14,8 @@ use super::signals::Signals;
 use crate::choice::NO_MODEL;
 use crate::launcher::Launcher;
 
-const HELP: &str =
-    "Type a prompt, or /compact [FOCUS], /context, /cost, /mode MODE, /model PROVIDER/ID or exit.";
+const HELP: &str = "Type a prompt, or /undo [--force], /redo, /diff, /compact [FOCUS], /context, /cost, \
+    /mode MODE, /model PROVIDER/ID or exit.";
 
 pub async fn run(launcher: &Launcher, first: String) -> Result<Status> {
     let session = launcher.session()?;
@@ -89,6 +89,9 @@ impl Talk {
             "/help" => HELP.to_owned(),
             "/context" => agent.breakdown().to_string(),
             "/cost" => format!("This session: {}", agent.bill()),
+            "/undo" => said(agent.undo(rest.ends_with("force")).await),
+            "/redo" => said(agent.redo(rest.ends_with("force")).await),
+            "/diff" => said(agent.diff().await),
             "/compact" => {
                 let focus = Some(rest).filter(|focus| !focus.is_empty());
                 if self.attend(agent.compact(focus)).await? {
@@ -152,6 +155,10 @@ impl Talk {
     fn show(&mut self, event: &Event) -> io::Result<()> {
         if self.is_json { json::print(event) } else { self.lines.show(event) }
     }
+}
+
+fn said(outcome: Result<impl ToString, impl ToString>) -> String {
+    outcome.map_or_else(|error| error.to_string(), |done| done.to_string())
 }
 
 fn decide(answer: Option<String>) -> Decision {

@@ -111,17 +111,20 @@ impl History {
         self.step(Action::Redo, options)?.ok_or(UndoError::NothingToRedo)
     }
 
-    /// Undoes the prompts with these ids, the latest first. Nothing is done if one is pruned.
-    pub fn undo_all(&self, ids: &[String], options: &Options) -> Result<Vec<Report>, UndoError> {
+    /// Undoes the prompts whose ids are `chosen`, the latest first. Nothing is done if one is pruned.
+    pub fn undo_all(
+        &self,
+        chosen: &dyn Fn(&str) -> bool,
+        options: &Options,
+    ) -> Result<Vec<Report>, UndoError> {
         let Some(turn) = self.take_turn(options)? else { return Ok(Vec::new()) };
         let mut reports = Vec::new();
         if let Some(unfinished) = turn.standings.iter().find(|it| it.is_unfinished) {
             reports.push(self.run(&turn, unfinished, Action::Undo, options)?);
             drop(turn);
-            return self.undo_all(ids, options).map(|rest| [reports, rest].concat());
+            return self.undo_all(chosen, options).map(|rest| [reports, rest].concat());
         }
-        let is_due =
-            |it: &&Standing| ids.contains(&it.header.id) && (!it.is_undone() || it.has_more);
+        let is_due = |it: &&Standing| chosen(&it.header.id) && (!it.is_undone() || it.has_more);
         let due: Vec<_> = turn.standings.iter().rev().filter(is_due).collect();
         due.iter().try_for_each(|standing| turn.read(standing).map(drop))?;
         due.into_iter().map(|standing| self.run(&turn, standing, Action::Undo, options)).collect()

@@ -1,0 +1,172 @@
+//! Where the agent meets undo: a checkpoint around everything that may change a file, and the
+//! means to go back to one.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use trench_shell::Shell;
+use trench_workspace::undo::{self, History, Options, PromptDiff, Recorder, Report, UndoError};
+
+use crate::permissions::Action;
+use crate::{Agent, Control, Extension, Mode, RewindPoint, Settings};
+
+/// How many of a command's changed files go into the session's log, for summaries.
+const MAX_LOGGED_FILES: usize = 50;
+
+pub(crate) struct Checkpoints {
+    recorder: Mutex<Recorder>,
+    history: History,
+    session: String,
+    shell: Arc<Shell>,
+    control: Control,
+}
+
+/// Until this is closed or dropped, changes are the agent's.
+pub(crate) struct Checkpoint {
+    checkpoints: Arc<Checkpoints>,
+    /// `None` once closed.
+    step: Option<Step>,
+}
+
+enum Step {
+    Command,
+    Edit(PathBuf),
+}
+
+impl Checkpoints {
+    pub fn new(settings: &Settings, session: &str, shell: Arc<Shell>, control: Control) -> Self {
+        let (project, state_dir) = (&settings.project, &settings.state_dir);
+        let recorder = Recorder::new(project.clone(), state_dir.clone(), undo::Settings::default());
+        let history = History::new(project.clone(), state_dir.clone(), undo::Settings::default());
+        Checkpoints { recorder: recorder.into(), history, session: session.into(), shell, control }
+    }
+
+    /// `id` is that of the prompt's record in the session.
+    pub fn begin_prompt(&self, id: u64, text: &str) {
+        self.record(|recorder| {
+            recorder.set_jobs(self.has_jobs());
+            recorder.begin_prompt(&self.session, &id.to_string(), text);
+        });
+    }
+
+    /// Returns the files that the prompt changed, unless a checkpoint failed.
+    pub fn end_prompt(&self) -> Option<Vec<PathBuf>> {
+        let files = self.record(|recorder| {
+            recorder.set_jobs(self.has_jobs());
+            recorder.end_prompt()
+        });
+        Some(files?.into_iter().map(|file| file.path).collect())
+    }
+
+    /// Opens a checkpoint for an action that has been permitted, if it may change anything.
+    pub async fn before(self: &Arc<Self>, action: &Action<'_>, mode: Mode) -> Option<Checkpoint> {
+        match action {
+            Action::Write(diff) => Some(self.before_edit(&diff.path)),
+            Action::Run { .. } if mode == Mode::Plan => None,
+            Action::Run { .. } | Action::Tool { .. } => Some(self.before_command().await),
+            _ => None,
+        }
+    }
+
+    fn before_edit(self: &Arc<Self>, path: &Path) -> Checkpoint {
+        self.record(|recorder| recorder.before_edit(path));
+        Checkpoint { checkpoints: self.clone(), step: Some(Step::Edit(path.to_owned())) }
+    }
+
+    /// Opens a checkpoint for anything that may change any file. Only the first has to wait.
+    pub async fn before_command(self: &Arc<Self>) -> Checkpoint {
+        let (tell, told) = tokio::sync::oneshot::channel();
+        if !self.record(|recorder| recorder.prepare(move || _ = tell.send(()))) {
+            let _ = told.await;
+        }
+        self.record(Recorder::before_command);
+        Checkpoint { checkpoints: self.clone(), step: Some(Step::Command) }
+    }
+
+    fn has_jobs(&self) -> bool {
+        self.shell.jobs().running() > 0
+    }
+
+    fn record<T>(&self, action: impl FnOnce(&mut Recorder) -> T) -> T {
+        let mut recorder = self.recorder.lock().unwrap_or_else(PoisonError::into_inner);
+        let result = action(&mut recorder);
+        recorder.take_notices().into_iter().for_each(|notice| self.control.notice(notice));
+        result
+    }
+
+    /// Works on this session's history, on a thread where that may take its time.
+    async fn with_history<T: Send + 'static>(
+        self: &Arc<Self>,
+        force: bool,
+        action: impl FnOnce(&History, &Options) -> Result<T, UndoError> + Send + 'static,
+    ) -> Result<T, UndoError> {
+        let this = self.clone();
+        let options = Options { force, jobs: false, session: Some(self.session.clone()) };
+        let work =
+            move || this.record(|recorder| recorder.aside(|| action(&this.history, &options)));
+        tokio::task::spawn_blocking(work).await.map_err(std::io::Error::from)?
+    }
+
+    /// Drops what the model has yet to be told, about prompts that it is about to forget.
+    pub fn drop_news(&self) {
+        self.history.take_news(&self.session);
+    }
+}
+
+impl Extension for Checkpoints {
+    fn news(&self) -> Vec<String> {
+        self.history.take_news(&self.session).into_iter().collect()
+    }
+}
+
+impl Checkpoint {
+    /// Returns the first of the files that a command changed.
+    pub fn close(&mut self) -> Vec<PathBuf> {
+        let checkpoints = &self.checkpoints;
+        let mut changed = Vec::new();
+        checkpoints.record(|recorder| match self.step.take() {
+            Some(Step::Command) => changed = recorder.after_command(checkpoints.has_jobs()),
+            Some(Step::Edit(path)) => recorder.after_edit(&path),
+            None => {}
+        });
+        changed.truncate(MAX_LOGGED_FILES);
+        changed
+    }
+}
+
+impl Drop for Checkpoint {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+impl Agent {
+    /// Takes back what this session's latest prompt changed in the project; the next call takes
+    /// the prompt before. Files that the person has changed since are skipped, unless `force`d.
+    pub async fn undo(&self, force: bool) -> Result<Report, UndoError> {
+        self.route.checkpoints.with_history(force, History::undo).await
+    }
+
+    /// Takes back the latest undo of one of this session's prompts.
+    pub async fn redo(&self, force: bool) -> Result<Report, UndoError> {
+        self.route.checkpoints.with_history(force, History::redo).await
+    }
+
+    /// What [`Agent::undo`] would take back. Secrets in it are not masked.
+    pub async fn diff(&self) -> Result<PromptDiff, UndoError> {
+        self.route.checkpoints.with_history(false, History::diff).await
+    }
+
+    /// Takes the files back to just before an earlier prompt, with a report for each prompt since
+    /// that changed any. To rewind the conversation too, do that afterwards.
+    pub async fn rewind_files(
+        &self,
+        to: &RewindPoint,
+        force: bool,
+    ) -> Result<Vec<Report>, UndoError> {
+        let first = to.id;
+        let is_since = move |id: &str| id.parse().is_ok_and(|id: u64| id >= first);
+        let undo = move |history: &History, options: &Options| history.undo_all(&is_since, options);
+        self.route.checkpoints.with_history(force, undo).await
+    }
+}
