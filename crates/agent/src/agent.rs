@@ -198,10 +198,9 @@ impl Agent {
         self.close_calls();
         if self.session.context().frame.system.is_empty() {
             self.record(Entry::Frame(self.frame()));
-            // Replies without a frame mean that it was lost to damage, and their signatures too.
-            if self.session.context().has_reasoning() {
-                self.record(Entry::Repair(Repair::Reasoning));
-            }
+        }
+        if self.session.take_need_for_repair() {
+            self.record(Entry::Repair(Repair::Reasoning));
         }
     }
 

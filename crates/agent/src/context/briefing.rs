@@ -64,7 +64,8 @@ impl Briefing {
         section("Changed files", 2, &|_| lines(kept.changed.iter().map(|path| path.display())));
         section("Your notes", 1, &|_| kept.notes.clone());
         section("Latest steps", 1, &|room| latest(&context.messages, room.min(bytes / 3)));
-        text += &format!("\n\n# The user's messages\n{words}\n\nGo on from where you stopped.");
+        text +=
+            &format!("\n\n# The user's messages\n{words}\n\nGo on with whatever is unfinished.");
         Briefing { content: Content { text, images }, kept }
     }
 }

@@ -39,6 +39,7 @@ pub struct Session {
     head: u64,
     last_id: u64,
     damage: Option<String>,
+    needs_repair: bool,
 }
 
 impl Session {
@@ -78,6 +79,11 @@ impl Session {
     /// What was wrong with the log when it was opened.
     pub(crate) fn take_damage(&mut self) -> Option<String> {
         self.damage.take()
+    }
+
+    /// Whether a lost record has voided the reasoning after it. True once.
+    pub(crate) fn take_need_for_repair(&mut self) -> bool {
+        std::mem::take(&mut self.needs_repair)
     }
 
     /// Names a session that has no records yet after its first prompt.
@@ -143,8 +149,9 @@ impl Session {
     fn load(&mut self, path: &Path, head: u64) -> io::Result<()> {
         let file = File::open(path)?;
         let mut ancestors = Ancestors::new(path, &file, head)?;
-        let mut records = Vec::new();
+        let (mut records, mut repaired) = (Vec::new(), false);
         while let Some((record, _)) = ancestors.next()? {
+            repaired |= !ancestors.broken && matches!(record.entry, Some(Entry::Repair(_)));
             let complete = matches!(record.entry, Some(Entry::Compaction { .. }));
             records.push(record);
             if complete {
@@ -158,6 +165,8 @@ impl Session {
         for record in records.into_iter().rev() {
             record.entry.into_iter().for_each(|entry| self.context.apply(entry, record.at));
         }
+        // Signatures cover all that came before them, the lost record too.
+        self.needs_repair = ancestors.broken && !repaired;
         if ancestors.damaged > 0 || ancestors.broken {
             self.damage = Some(format!(
                 "The session log is damaged in {} place(s). Every good record was loaded.",

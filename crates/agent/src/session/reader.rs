@@ -117,6 +117,7 @@ impl<'a> Ancestors<'a> {
                 return Ok(Some((record, Span(piece.start, piece.bytes.len()))));
             }
         }
+        self.broken |= !matches!(self.wanted, 0 | u64::MAX);
         Ok(None)
     }
 }

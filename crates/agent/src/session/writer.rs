@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -38,14 +38,7 @@ impl Writer {
     pub fn reopen(path: PathBuf) -> io::Result<(Self, bool)> {
         let mut file = OpenOptions::new().read(true).append(true).open(&path)?;
         lock(&file)?;
-        let end = file.metadata()?.len();
-        let mut torn = false;
-        if let Some(last) = Pieces::new(&file)?.next().transpose()?
-            && last.start + last.bytes.len() as u64 == end
-        {
-            torn = serde_json::from_slice::<serde::de::IgnoredAny>(&last.bytes).is_err();
-            if torn { file.set_len(last.start)? } else { file.write_all(b"\n")? }
-        }
+        let torn = mend_tail(&mut file)?;
         let len = file.metadata()?.len();
         Ok((Writer { file: Some(file), len, ..Writer::new(path) }, torn))
     }
@@ -104,6 +97,23 @@ impl Writer {
     pub fn sync(&self) -> io::Result<()> {
         self.file.as_ref().map_or(Ok(()), File::sync_data)
     }
+}
+
+/// Makes the file end with a whole line, and says whether anything was cut off for that.
+fn mend_tail(file: &mut File) -> io::Result<bool> {
+    let Some(last) = Pieces::new(file)?.next().transpose()? else { return Ok(false) };
+    let (end, line_end) = (file.metadata()?.len(), last.start + last.bytes.len() as u64);
+    let mut after = [0; 2];
+    if file.read_at(&mut after, line_end)? > 0 && after[0] == b'\n' && end == line_end + 1 {
+        return Ok(false);
+    }
+    if serde_json::from_slice::<serde::de::IgnoredAny>(&last.bytes).is_err() {
+        file.set_len(last.start)?;
+        return Ok(true);
+    }
+    file.set_len(line_end)?;
+    file.write_all(b"\n")?;
+    Ok(after[1] == 0 && end > line_end)
 }
 
 fn line(value: &impl serde::Serialize) -> Vec<u8> {
