@@ -4,15 +4,20 @@
 
 mod acp;
 mod commands;
+mod compaction;
 mod delegation;
+mod faults;
 mod fetch;
 mod files;
+mod front;
+mod guards;
 mod guidance;
 mod hooks;
 mod mcp;
 mod models;
 mod real_model;
 mod secrets;
+mod sessions;
 mod wires;
 
 use std::process::{Child, Command, Stdio};
