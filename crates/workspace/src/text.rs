@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use similar::DiffTag;
 
 use crate::FileError;
@@ -38,8 +38,12 @@ pub(crate) fn encoding_of(bytes: &[u8]) -> Option<(&'static Encoding, usize)> {
         // The mark of UTF-32 starts with that of UTF-16.
         Some(_) if head.starts_with(b"\xFF\xFE\0\0") => None,
         Some(marked) => Some(marked),
-        None if head.contains(&0) || head.starts_with(b"%PDF-") => None,
+        None if is_binary(head) => None,
         None if is_mostly_utf8(bytes) => Some((UTF_8, 0)),
+        // A lone `£` tells a detector nothing, and this encoding is by far the most common.
+        None if bytes.iter().filter(|byte| !byte.is_ascii()).nth(1).is_none() => {
+            Some((WINDOWS_1252, 0))
+        }
         None => {
             let ascii = Encoding::ascii_valid_up_to(bytes);
             let telling = &bytes[ascii.saturating_sub(64)..bytes.len().min(ascii + 4 * SAMPLE)];
@@ -48,6 +52,14 @@ pub(crate) fn encoding_of(bytes: &[u8]) -> Option<(&'static Encoding, usize)> {
             Some((detector.guess(None, Utf8Detection::Deny), 0))
         }
     }
+}
+
+/// One stray NUL among lines of text does not make a file binary.
+fn is_binary(head: &[u8]) -> bool {
+    let controls = || head.iter().filter(|byte| matches!(byte, 0..=8)).count();
+    let is_stray =
+        || controls() <= head.len() / 48 && head.contains(&b'\n') && is_mostly_utf8(head);
+    head.starts_with(b"%PDF-") || (head.contains(&0) && !is_stray())
 }
 
 /// One pasted Latin-1 byte does not make a UTF-8 file something else.

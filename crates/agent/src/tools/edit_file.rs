@@ -45,11 +45,11 @@ impl Tool for EditFile {
 
 fn plan(files: &Files, target: &Target, input: &Input) -> Result<Change, ToolError> {
     let text = Text::new(target.old.as_deref().unwrap_or_default())?;
-    if input.old_str.is_empty() {
-        return match text.view() {
-            "" => Ok(Change::whole(target, &input.new_str)?),
-            _ => Err("it exists, so old_str must quote some of it".into()),
-        };
+    match (text.view(), input.old_str.as_str()) {
+        ("", "") => return Ok(Change::whole(target, &input.new_str)?),
+        ("", _) => return Err("it is empty, so old_str must be too".into()),
+        (_, "") => return Err("it exists, so old_str must quote some of it".into()),
+        _ => {}
     }
     let (old, new) = (files.unmask(target, &input.old_str), files.unmask(target, &input.new_str));
     let edited = text.edit(&old, &new, input.replace_all);

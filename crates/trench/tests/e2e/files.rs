@@ -344,3 +344,22 @@ fn a_secret_that_the_first_edit_removes_stays_out_of_its_diff() {
         run.stdout
     );
 }
+
+#[test]
+fn compaction_forgets_what_was_read() {
+    let project = project();
+    project.write("a", "one line\n".repeat(2000));
+    let server = Server::start([
+        read("a"),
+        Turn::text("Read."),
+        Turn::text("Nothing more."),
+        Turn::text("The summary."),
+        write("a", "x"),
+        read("a"),
+        Turn::text("Done."),
+    ]);
+    Run::of(&mut project.command(&server, Wire::Messages), "Read\nMore\n/compact\nAgain\n")
+        .success();
+    assert_refused(&server.request(5).results()[0], "not read");
+    assert!(server.request(6).results()[0].text.starts_with("one line\n"));
+}

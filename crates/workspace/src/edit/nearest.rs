@@ -14,12 +14,14 @@ const MAX_LINE: usize = 300;
 const MAX_WORDS: usize = 400;
 
 /// The real lines that are most like a text which was not found.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Nearest {
     first_line: usize,
     lines: Vec<String>,
     /// Where the new text already stands, as it does when an edit is sent twice.
     already_at: Option<usize>,
+    /// What the file has at the first difference, if the eye could miss it.
+    unseen: Option<char>,
 }
 
 impl Nearest {
@@ -27,8 +29,11 @@ impl Nearest {
         let is_telling = new.trim().len() > 12 && !old.contains(new);
         let already_at = view.find(new).filter(|_| is_telling).map(|at| line_of(view, at));
         let old_lines: Vec<_> = old.trim_matches('\n').lines().collect();
+        // Showing a short file saves the step of reading it.
+        let is_short = view.len() < 1000 && view.lines().count() <= MAX_LINES;
         let Some((start, rarest)) = best_start(view, &old_lines) else {
-            return Nearest { already_at, ..Nearest::default() };
+            let lines = view.lines().take_while(|_| is_short).map(str::to_owned).collect();
+            return Nearest { first_line: 1, lines, already_at, unseen: None };
         };
         let from_start = || view.lines().skip(start);
         // In a long piece, skip to where it departs from the file.
@@ -46,8 +51,16 @@ impl Nearest {
         let first = (start + skip).saturating_sub(1);
         let shown = |line: &str| clip(line, line.find(rarest).unwrap_or(0), MAX_LINE).into_owned();
         let lines = view.lines().skip(first).take(MAX_LINES.min(count + 2)).map(shown).collect();
-        Nearest { first_line: first + 1, lines, already_at }
+        let differing = from_start().nth(agreed).zip(old_lines.get(agreed));
+        let unseen = differing.and_then(|(real, old)| unseen_difference(real, old));
+        Nearest { first_line: first + 1, lines, already_at, unseen }
     }
+}
+
+/// Accents that are stored apart from their letter, and characters of no width, look like nothing.
+fn unseen_difference(real: &str, old: &str) -> Option<char> {
+    let is_unseen = |c| matches!(c, '\u{AD}' | '\u{300}'..='\u{36F}' | '\u{200B}'..='\u{200F}' | '\u{2060}' | '\u{FEFF}');
+    real.chars().find(|&c| is_unseen(c) && !old.contains(c))
 }
 
 /// The line, from 0, where `old_lines` best fit, and their rarest word that the file has.
@@ -86,6 +99,9 @@ impl fmt::Display for Nearest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(line) = self.already_at {
             write!(f, " new_str is already at line {line}.")?;
+        }
+        if let Some(character) = self.unseen {
+            write!(f, " The file has an invisible U+{:04X} there.", u32::from(character))?;
         }
         if self.lines.is_empty() {
             return write!(f, " Nothing is like it; read the file.");

@@ -33,7 +33,7 @@ pub struct Tree<'a> {
     pub base: &'a Path,
     /// Only files that match. Without a slash it matches names; a leading `!` turns it round.
     pub glob: Option<&'a str>,
-    /// Files to leave out, such as those with secrets.
+    /// Files and folders to leave out, such as those with secrets.
     pub skip: &'a (dyn Fn(&Path) -> bool + Sync),
     /// Ends the walk early, with what has been found.
     pub stop: Stop<'a>,
@@ -73,8 +73,10 @@ impl Tree<'_> {
                         Ok(entry) if entry.depth() == 0 && is_folder => {}
                         Ok(entry) => {
                             met_any.store(true, Relaxed);
-                            let wanted = glob.as_ref().is_none_or(|glob| glob.takes(&entry, self));
-                            if wanted && !(self.skip)(entry.path()) {
+                            if (self.skip)(entry.path()) {
+                                return WalkState::Skip;
+                            }
+                            if glob.as_ref().is_none_or(|glob| glob.takes(&entry, self)) {
                                 visit(&entry);
                             }
                         }

@@ -1,5 +1,5 @@
 use bstr::ByteSlice;
-use encoding_rs::{SHIFT_JIS, WINDOWS_1251};
+use encoding_rs::{SHIFT_JIS, WINDOWS_1251, WINDOWS_1252};
 use trench_workspace::{Text, unified_diff};
 
 use crate::utf16le;
@@ -168,6 +168,47 @@ fn a_miss_is_found_in_a_long_file_and_a_long_line() {
         message.contains("let value_4321 = compute(4321);") && message.len() < 500,
         "{message}"
     );
+}
+
+#[test]
+fn a_miss_names_what_cannot_be_seen_and_shows_a_short_file() {
+    assert!(refusal("a\nthe cafe\u{301}\n", "the café", "").contains("invisible U+0301"));
+    assert!(refusal("A\nB\n", "b", "").ends_with("lines 1-2:\nA\nB"));
+    assert!(refusal("A\n".repeat(99), "b", "").ends_with("read the file."));
+}
+
+#[test]
+fn a_stray_nul_does_not_make_a_text_binary() {
+    let file = "const separator = '\0';\nexport const limit = 1;\nexport default {};\n";
+    check(file, "= 1", "= 2", file.replace('1', "2"));
+    assert!(Text::new(b"name\0value\n").is_err());
+}
+
+#[test]
+fn short_western_files_are_read_as_such() {
+    let samples = [
+        "naïve résumé",
+        "£5",
+        "Müller",
+        "“so” – it’s",
+        "año",
+        "© 2020",
+        "é",
+        "20°C",
+        "größe",
+        "São João",
+        "à la crème",
+        "€9",
+        "blåbær",
+        "µs",
+        "Zoë",
+        "½",
+    ];
+    let misread = |sample: &&str| {
+        let text = format!("name = {sample}\nn=1\n");
+        Text::new(&WINDOWS_1252.encode(&text).0).unwrap().view() != text
+    };
+    assert_eq!(samples.into_iter().filter(misread).collect::<Vec<_>>(), [""; 0]);
 }
 
 #[test]

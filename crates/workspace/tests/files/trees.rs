@@ -31,7 +31,7 @@ fn sample() -> Scratch {
         "src/x.log",
         "src/deep/b.md",
         ".github/ci",
-        ".env",
+        ".env/key",
         "dist/c.js",
         "../out/d",
     ] {
