@@ -81,7 +81,7 @@ pub(crate) fn common_prefix(a: &[u8], b: &[u8]) -> usize {
     rough + a[rough..].iter().zip(&b[rough..]).take_while(|(a, b)| a == b).count()
 }
 
-fn common_suffix(a: &[u8], b: &[u8]) -> usize {
+pub(crate) fn common_suffix(a: &[u8], b: &[u8]) -> usize {
     let blocks = a.rchunks_exact(64).zip(b.rchunks_exact(64)).take_while(|(a, b)| a == b);
     let rough = blocks.count() * 64;
     let rest = a[..a.len() - rough].iter().rev().zip(b[..b.len() - rough].iter().rev());

@@ -1,12 +1,14 @@
 //! Writes that leave either the old file or the new one, and nothing else.
 //!
-//! The new content goes into a draft, which takes the file's place in one step. On Linux the draft
-//! has no name in the project until then, so not even a kill leaves it behind.
+//! Unless one small write will do, the new content goes into a draft, which takes the file's place
+//! in one step. On Linux the draft has no name in the project until then, so not even a kill
+//! leaves it behind.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::OwnedFd;
+use std::ops::Range;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt, fchown};
 use std::path::{Path, PathBuf};
@@ -16,9 +18,11 @@ use rustix::fs::{self, AtFlags, Mode, OFlags, XattrFlags};
 use rustix::io::Errno;
 
 use crate::FileError;
-use crate::diff::common_prefix;
+use crate::diff::{common_prefix, common_suffix};
 use crate::open::{CAUTIOUS, open_exact, open_folder, read_all, regular};
 
+/// The smallest page of any supported system.
+const PAGE: usize = 4096;
 /// The most that Linux holds in one extended attribute, or in the list of their names.
 const MAX_ATTRIBUTE: usize = 1 << 16;
 
@@ -54,7 +58,10 @@ pub fn replace_file(
     if read_all(&file, regular(&stat)?)? != old {
         return Err(FileError::Raced);
     }
-    if stat.st_nlink == 1 {
+    // A shell reads a script as it runs it, so a program is not changed under its feet.
+    if let Some(range) = change_in_one_page(old, new).filter(|_| stat.st_mode & 0o111 == 0) {
+        return Ok(write_in_place(&file, old, new, &[range])?);
+    } else if stat.st_nlink == 1 {
         let swap = || {
             let mut draft = Draft::new(&folder, 0o600.into())?;
             draft.file.write_all(new)?;
@@ -67,7 +74,9 @@ pub fn replace_file(
             swapped => return Ok(swapped?),
         }
     }
-    Ok(write_in_place(&file, old, new)?)
+    // The part that needs new space goes first, so a full disk shows before an old byte is lost.
+    let (same, shared) = (common_prefix(old, new), old.len().min(new.len()));
+    Ok(write_in_place(&file, old, new, &[shared..new.len(), same..shared])?)
 }
 
 /// Puts a new file, which `fill` writes, in the place of whatever file or link `name` is.
@@ -155,20 +164,31 @@ fn attributes(file: &File) -> Result<Vec<(OsString, Vec<u8>)>, Errno> {
     names.map(OsStr::from_bytes).map(with_value).collect()
 }
 
-/// Rewrites a file that must keep its inode. The part that needs new space goes first, so a full
-/// disk shows before an old byte is lost.
-fn write_in_place(file: &File, old: &[u8], new: &[u8]) -> io::Result<()> {
-    let (same, shared) = (common_prefix(old, new), old.len().min(new.len()));
-    let written = file
-        .write_all_at(&new[shared..], shared as u64)
-        .and_then(|()| file.write_all_at(&new[same..shared], same as u64))
-        .and_then(|()| file.set_len(new.len() as u64));
-    if written.is_err() {
+/// The bytes to write, if they are all that changes and lie in one page. The kernel then writes
+/// all of them or none, whatever kills the process, in a tenth of the time that a draft takes.
+fn change_in_one_page(old: &[u8], new: &[u8]) -> Option<Range<usize>> {
+    let start = common_prefix(old, new);
+    let end = match new.len().checked_sub(old.len())? {
+        0 => new.len() - common_suffix(&old[start..], &new[start..]),
+        _ => new.len(),
+    };
+    (end <= (start / PAGE + 1) * PAGE).then_some(start..end)
+}
+
+/// Writes these `parts` of `new` into the file itself, and puts `old` back if that fails.
+fn write_in_place(file: &File, old: &[u8], new: &[u8], parts: &[Range<usize>]) -> io::Result<()> {
+    let write = |bytes: &[u8]| {
+        let part = |part: &Range<usize>| {
+            let within = bytes.get(part.start..part.end.min(bytes.len()));
+            file.write_all_at(within.unwrap_or_default(), part.start as u64)
+        };
+        parts.iter().try_for_each(part)
+    };
+    let shorten = || if new.len() < old.len() { file.set_len(new.len() as u64) } else { Ok(()) };
+    write(new).and_then(|()| shorten()).inspect_err(|_| {
         // The first error is the one to report.
-        let _ = file.set_len(old.len() as u64);
-        let _ = file.write_all_at(&old[same..shared], same as u64);
-    }
-    written
+        let _ = (file.set_len(old.len() as u64), write(old));
+    })
 }
 
 /// A file on its way into a folder.
@@ -195,7 +215,6 @@ impl<'a> Draft<'a> {
 
     /// Gives the draft one more name, which must be free.
     fn link(&self, folder: &OwnedFd, name: &OsStr) -> Result<(), Errno> {
-        use std::os::fd::AsRawFd;
         match &self.name {
             Some(own) => fs::linkat(self.folder, own, folder, name, AtFlags::empty()),
             None => {

@@ -73,13 +73,24 @@ impl Policy {
         self.level(&resolve(path)) == Level::Hidden
     }
 
+    /// The hidden places inside the real path `folder`, which a walk from there must pass over.
+    pub fn hidden_below(&self, folder: &Path) -> Vec<PathBuf> {
+        let hidden = self.file_layout().rules().filter(|(_, level)| *level == Level::Hidden);
+        let below = hidden.filter(|(path, _)| path.starts_with(folder) && *path != folder);
+        below.map(|(path, _)| path.to_owned()).collect()
+    }
+
     /// The project and the added folders.
     pub(crate) fn roots(&self) -> impl Iterator<Item = &PathBuf> {
         std::iter::once(&self.project).chain(&self.add_dirs).filter(|root| root.is_absolute())
     }
 
     fn level(&self, path: &Path) -> Level {
-        self.for_file_tools.get_or_init(|| self.layout(Layout::default(), false, &[])).level(path)
+        self.file_layout().level(path)
+    }
+
+    fn file_layout(&self) -> &Layout {
+        self.for_file_tools.get_or_init(|| self.layout(Layout::default(), false, &[]))
     }
 
     /// Lays the project over `layout`, and the protections over both.

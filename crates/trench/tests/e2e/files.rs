@@ -363,3 +363,29 @@ fn compaction_forgets_what_was_read() {
     assert_refused(&server.request(5).results()[0], "not read");
     assert!(server.request(6).results()[0].text.starts_with("one line\n"));
 }
+
+#[test]
+fn a_search_of_the_home_folder_passes_over_credential_stores() {
+    let project = project();
+    project.write("../home/.aws/credentials", "needle\n").write("../home/notes", "needle\n");
+    let server = script([Turn::call("search_files", json!({"pattern": "^needle"}))]);
+    let mut command = project.command(&server, Wire::Messages);
+    Run::of(command.args(["-p", "Go"]).current_dir(project.home()), "").success();
+    assert_eq!(results::<1>(&server)[0].text, "notes:1: needle");
+}
+
+#[test]
+fn results_fit_a_window_of_four_thousand_tokens() {
+    let project = project();
+    project.config("[models.\"compatible/small\"]\nwindow = 4096\n");
+    project.write("a.py", "def function_name(): pass\n".repeat(500));
+    for call in [read("a.py"), Turn::call("search_files", json!({"pattern": "def"}))] {
+        let server = script([call]).window(4096);
+        project.run(&server, Wire::Chat, ["-p", "Go", "--model", "compatible/small"]).success();
+        let [result] = results(&server);
+        assert!(
+            result.text.contains("def function_name") && result.text.len() < 2200,
+            "{result:?}"
+        );
+    }
+}

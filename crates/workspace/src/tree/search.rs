@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use encoding_rs::Encoding;
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
@@ -188,7 +189,7 @@ impl<'a> Hits<'a> {
     }
 
     /// Searches the raw bytes, which is fastest. A legacy encoding would hide a pattern beyond
-    /// ASCII and garble what is shown, so in those cases the decoded text is searched.
+    /// ASCII and garble what is shown, so in those cases the decoded text is searched after all.
     fn search(
         &mut self,
         searcher: &mut Searcher,
@@ -196,16 +197,14 @@ impl<'a> Hits<'a> {
         stop: Stop,
     ) -> Result<(), FileError> {
         let (file, room) = (File::from(open_exact(self.path, OFlags::RDONLY)?), self.room);
-        let is_small = || file.metadata().is_ok_and(|file| file.len() <= MAX_DECODED);
-        if is_ascii || !is_small() {
-            searcher.search_reader(self.matcher, Stoppable(&file, stop), &mut *self)?;
-            if !self.is_odd || !is_small() {
-                return Ok(());
+        let mut source = Source { file: &file, stop, wants_utf8: !is_ascii, is_legacy: false };
+        // The searcher looks for a byte-order mark with a read of its own, which this makes free.
+        searcher.search_reader(self.matcher, BufReader::new(&mut source), &mut *self)?;
+        if (self.is_odd || source.is_legacy) && file.metadata()?.len() <= MAX_DECODED {
+            *self = Hits::new(self.matcher, self.found, self.path, room);
+            if let Ok(text) = Text::new(&crate::read_bytes(self.path)?) {
+                searcher.search_slice(self.matcher, text.view().as_bytes(), self)?;
             }
-        }
-        *self = Hits::new(self.matcher, self.found, self.path, room);
-        if let Ok(text) = Text::new(&crate::read_bytes(self.path)?) {
-            searcher.search_slice(self.matcher, text.view().as_bytes(), self)?;
         }
         Ok(())
     }
@@ -245,11 +244,24 @@ impl Sink for Hits<'_> {
     }
 }
 
-/// A file that ends early once the search is stopped.
-struct Stoppable<'a>(&'a File, Stop<'a>);
+/// A file being searched. It ends early once the search is stopped.
+struct Source<'a> {
+    file: &'a File,
+    stop: Stop<'a>,
+    /// Whether the pattern would miss text in another encoding.
+    wants_utf8: bool,
+    /// Whether such text has gone by.
+    is_legacy: bool,
+}
 
-impl Read for Stoppable<'_> {
+impl Read for Source<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if (self.1)() { Ok(0) } else { self.0.read(buffer) }
+        let length = if (self.stop)() { 0 } else { self.file.read(buffer)? };
+        if self.wants_utf8 && !self.is_legacy {
+            // A character that the block's ends cut in two only costs a second look.
+            let block = &buffer[..length];
+            self.is_legacy = Encoding::utf8_valid_up_to(block) < length && !block.contains(&0);
+        }
+        Ok(length)
     }
 }

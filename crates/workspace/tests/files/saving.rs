@@ -35,6 +35,23 @@ fn mode_attributes_and_hard_links_survive() {
 }
 
 #[test]
+fn a_change_of_any_size_and_place_is_saved_whole() {
+    let (scratch, mut random) = (Scratch::new(), fastrand::Rng::with_seed(1));
+    let mut old = vec![b'a'; 9000];
+    let paths = [scratch.write("plain", &old), scratch.write("linked", &old)];
+    fs::hard_link(&paths[1], scratch.path("twin")).unwrap();
+    for _ in 0..200 {
+        let (mut new, start) = (old.clone(), random.usize(..old.len() - 3));
+        new.splice(start..start + random.usize(..3), vec![random.u8(..); random.usize(..3)]);
+        for path in &paths {
+            replace_file(path, &old, &new, None).unwrap();
+            assert!(fs::read(path).unwrap() == new);
+        }
+        old = new;
+    }
+}
+
+#[test]
 fn a_file_that_changed_since_it_was_loaded_is_left_alone() {
     let scratch = Scratch::new();
     let path = scratch.write("a", "theirs");
@@ -49,8 +66,8 @@ fn a_new_file_gets_its_folders_and_the_usual_mode() {
     let scratch = Scratch::new();
     let path = scratch.path(format!("a/b/{}", "n".repeat(255)));
     create_file(&path, b"new").unwrap();
-    replace_file(&path, b"new", b"newer", Some("/no/such/folder".as_ref())).unwrap();
-    assert_eq!(fs::read(&path).unwrap(), b"newer");
+    replace_file(&path, b"new", b"no", Some("/no/such/folder".as_ref())).unwrap();
+    assert_eq!(fs::read(&path).unwrap(), b"no");
     let mode = |path| fs::metadata(path).unwrap().permissions().mode();
     assert_eq!(mode(path), mode(scratch.write("usual", "")));
 }

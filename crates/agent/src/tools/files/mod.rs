@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use trench_shell::Sandbox;
 use trench_workspace::secrets::{Origin, Secrets};
 use trench_workspace::{FileError, Project, Seen, Stop, Tree, TreeError, flush_file};
 
@@ -19,7 +20,7 @@ use crate::setup::Parts;
 use crate::{Action, Call, Extension, ToolError};
 
 /// Work on fewer bytes than this takes less time than handing it to another thread.
-pub(super) const LIGHT_WORK: usize = 128 << 10;
+const LIGHT_WORK: usize = 128 << 10;
 /// How many conversations are remembered: the agent's and those of its latest sub-agents.
 const MAX_VIEWS: usize = 12;
 /// How long a listing or a search may take.
@@ -29,8 +30,9 @@ const MAX_SUGGESTING: Duration = Duration::from_secs(1);
 
 /// The project's files, as the tools of one session reach them.
 pub(super) struct Files {
-    pub project: Project,
+    project: Project,
     pub secrets: Arc<Secrets>,
+    sandbox: Sandbox,
     /// A private folder for drafts.
     spare: PathBuf,
     /// By [`Call::view`], the latest first.
@@ -44,6 +46,7 @@ impl Files {
         let files = Arc::new(Files {
             project: parts.settings.project.clone(),
             secrets: Arc::clone(&parts.secrets),
+            sandbox: parts.sandbox.clone(),
             spare: parts.settings.state_dir.clone(),
             seen: Mutex::default(),
             unflushed: Mutex::default(),
@@ -103,7 +106,7 @@ impl Files {
         let (files, path) = (Arc::clone(self), path.to_owned());
         let near = in_background(call, MAX_SUGGESTING, move |stop| {
             let (project, base) = (&files.project, &files.project.root);
-            Tree { project, base, glob: None, skip: &|_| false, stop }.near(&path)
+            Tree { project, base, glob: None, skip: &files.off_limits(base), stop }.near(&path)
         });
         match near.await.unwrap_or_default().join(", ") {
             near if near.is_empty() => about(name, error),
@@ -111,7 +114,13 @@ impl Files {
         }
     }
 
-    /// Looks through the tree at `name`, without its secret files.
+    /// What a walk from `base` leaves out: secret files, and stores such as `~/.ssh`.
+    fn off_limits(&self, base: &Path) -> impl Fn(&Path) -> bool + Sync {
+        let hidden = self.sandbox.policy().hidden_below(base);
+        move |path| self.secrets.is_secret(path) || hidden.iter().any(|store| store == path)
+    }
+
+    /// Looks through the tree at `name`.
     pub async fn walk(
         self: &Arc<Self>,
         name: Option<String>,
@@ -123,7 +132,7 @@ impl Files {
         let path = self.readable(name, call).await?;
         let (files, base) = (Arc::clone(self), path.clone());
         let walk = in_background(call, MAX_WALK, move |stop| {
-            let skip = &|path: &Path| files.secrets.is_secret(path);
+            let skip = &files.off_limits(&base);
             let text = look(Tree {
                 project: &files.project,
                 base: &base,
@@ -176,7 +185,7 @@ pub(super) async fn in_background<T: Send + 'static>(
 }
 
 /// Does work on `bytes` bytes: here if it is light, or else on another thread.
-pub(super) async fn weighed<T: Send + 'static>(
+async fn weighed<T: Send + 'static>(
     bytes: usize,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, ToolError> {
