@@ -4,6 +4,7 @@
 mod agents;
 mod flood;
 mod isolation;
+mod mcp;
 mod memory;
 mod project;
 mod run;
@@ -65,6 +66,8 @@ enum Suite {
     Tests,
     /// Trench's memory for 300 MB of output
     Flood,
+    /// What 200 MCP tools add to Trench's start and first request
+    Mcp,
 }
 
 fn main() -> Result<()> {
@@ -101,6 +104,7 @@ fn main() -> Result<()> {
         is_whole &= match suite {
             Suite::Steps => steps::measure(&bench, &agents, &args.files, &args.steps, args.runs)?,
             Suite::Tests => test_runs::measure(&bench, &agents)?,
+            Suite::Mcp => mcp::measure(&bench, &agents)?,
             Suite::Flood => flood::measure(&bench, &agents)?,
         };
     }

@@ -69,7 +69,7 @@ fn figures(run: &Run) -> [f64; 7] {
     [ms(&run.start), read, edit, command, ms(&run.whole), memory, first]
 }
 
-fn median(values: impl Iterator<Item = f64>) -> f64 {
+pub fn median(values: impl Iterator<Item = f64>) -> f64 {
     let mut values: Vec<_> = values.collect();
     values.sort_by(f64::total_cmp);
     (values[values.len() / 2] + values[(values.len() - 1) / 2]) / 2.0

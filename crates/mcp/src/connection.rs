@@ -83,14 +83,10 @@ impl Connection {
 
     pub async fn offer(&self) -> Result<Arc<Offer>, String> {
         let listed = within(self.patience, self.request(self.service.list_all_tools())).await??;
-        let tools = listed.into_iter().map(|tool| {
-            let mut schema = Arc::unwrap_or_clone(tool.input_schema);
-            schema.shift_remove("$schema");
-            RemoteTool {
-                name: tool.name.into_owned(),
-                description: tool.description.unwrap_or_default().into_owned(),
-                schema: Value::Object(schema).to_string(),
-            }
+        let tools = listed.into_iter().map(|tool| RemoteTool {
+            name: tool.name.into_owned(),
+            description: tool.description.unwrap_or_default().into_owned(),
+            schema: Value::Object(Arc::unwrap_or_clone(tool.input_schema)).to_string(),
         });
         let instructions = self.service.peer_info().and_then(|info| info.instructions.clone());
         let offer =

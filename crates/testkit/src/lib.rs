@@ -38,3 +38,6 @@ pub use server::{Server, Timing};
 pub use site::{Page, Site};
 pub use turn::Turn;
 pub use wire::Wire;
+
+/// A shell script that is an MCP server. Its argument is how many filler tools it has.
+pub const MCP_SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/mcp-server.sh");

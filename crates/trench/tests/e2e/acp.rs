@@ -5,7 +5,7 @@ use std::process::{Child, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
-use trench_testkit::{Project, Server, Turn, Value, Wire, json};
+use trench_testkit::{MCP_SERVER, Project, Server, Turn, Value, Wire, json};
 
 use crate::{project, wait_for};
 
@@ -193,7 +193,7 @@ fn the_editors_servers_and_files_reach_the_model_with_secrets_masked() {
     let env = [json!({"name": "WHO", "value": "editor"})];
     let session = editor.open(
         &project,
-        json!([{"name": "ide", "command": "sh", "args": [crate::mcp::SCRIPT], "env": env}]),
+        json!([{"name": "ide", "command": "sh", "args": [MCP_SERVER], "env": env}]),
     );
     let uri = |name| format!("file://{}/{name}", project.root().display());
 

@@ -67,7 +67,7 @@ fn each_new_host_is_approved_once_after_a_redirect_too() {
     assert!(refused[0].is_error && other.visits().is_empty());
     assert_eq!(site.visits().len(), 2);
 
-    let allowed = fetch(&[site.url("/"), other.url("/again")], "y\ny\n");
+    let allowed = fetch(&[site.url("/"), other.url("/again")], "y\na\n");
     assert_eq!(allowed[0].text, format!("[redirected to {}]\narrived", other.url("/there")));
     assert_eq!(allowed[1].text, "arrived");
 }
@@ -89,7 +89,7 @@ fn failures_say_what_happened() {
     });
     let urls = [site.url("/loop"), site.url("/file"), site.url("/x"), "docs".to_owned()];
     let told = ["10 redirects", "Only http and https", "HTTP 404 Not Found\nGone", "Not a URL"];
-    for (result, told) in fetch(&urls, "y\n").into_iter().zip(told) {
+    for (result, told) in fetch(&urls, "a\n").into_iter().zip(told) {
         assert!(result.is_error && result.text.contains(told), "{result:?}");
     }
 }

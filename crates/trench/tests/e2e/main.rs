@@ -15,6 +15,7 @@ mod guidance;
 mod hooks;
 mod mcp;
 mod models;
+mod peers;
 mod real_model;
 mod secrets;
 mod sessions;

@@ -1,15 +1,13 @@
 //! MCP servers: `mcp-server.sh` on stdio, and sites on HTTP.
 
 use trench_testkit::{
-    Incoming, Page, Project, Run, Server, Site, ToolResult, Turn, Value, Wire, json,
+    Incoming, MCP_SERVER, Page, Project, Run, Server, Site, ToolResult, Turn, Value, Wire, json,
 };
 
 use crate::{project, wait_for};
 
-pub const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/mcp-server.sh");
-
 fn stdio(fillers: usize, more: &str) -> String {
-    format!("[mcp.mock]\ncommand = 'sh'\nargs = ['{SCRIPT}', '{fillers}']\n{more}\n")
+    format!("[mcp.mock]\ncommand = 'sh'\nargs = ['{MCP_SERVER}', '{fillers}']\n{more}\n")
 }
 
 pub fn find(query: &str) -> Turn {

@@ -71,11 +71,15 @@ impl Tool for FetchUrl {
 
 /// Gets `url`. Redirects are followed here, so that no host is contacted without leave.
 async fn follow(mut url: Url, call: &Call<'_>) -> Result<Response, ToolError> {
+    let mut allowed = Vec::new();
     for _ in 0..=MAX_REDIRECTS {
         let host = url.host_str().filter(|_| matches!(url.scheme(), "http" | "https"));
         let host = host.ok_or_else(|| format!("Only http and https are fetched, not {url}."))?;
         let host = url.port().map_or(host.to_owned(), |port| format!("{host}:{port}"));
-        call.permit(Action::Fetch { host: &host, url: url.as_str() }).await?;
+        if !allowed.contains(&host) {
+            call.permit(Action::Fetch { host: &host, url: url.as_str() }).await?;
+            allowed.push(host);
+        }
 
         let client = trench_model::client_builder(&url).timeout(PATIENCE).build()?;
         let accepted = "text/markdown, text/html;q=0.9, */*;q=0.8";
