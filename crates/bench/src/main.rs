@@ -8,6 +8,7 @@ mod mcp;
 mod memory;
 mod project;
 mod run;
+mod sessions;
 mod steps;
 mod table;
 mod test_runs;
@@ -25,7 +26,7 @@ use run::Bench;
 #[derive(Parser)]
 struct Args {
     /// What to measure
-    #[arg(value_enum, default_values = ["steps", "tests", "flood"])]
+    #[arg(value_enum, default_values = ["steps", "tests", "flood", "sessions"])]
     suites: Vec<Suite>,
     /// The folder where other agents are installed
     #[arg(long, value_name = "DIR")]
@@ -66,6 +67,8 @@ enum Suite {
     Tests,
     /// Trench's memory for 300 MB of output
     Flood,
+    /// Trench in a session of 100 MB
+    Sessions,
     /// What 200 MCP tools add to Trench's start and first request
     Mcp,
 }
@@ -106,6 +109,7 @@ fn main() -> Result<()> {
             Suite::Tests => test_runs::measure(&bench, &agents)?,
             Suite::Mcp => mcp::measure(&bench, &agents)?,
             Suite::Flood => flood::measure(&bench, &agents)?,
+            Suite::Sessions => sessions::measure(&bench, &agents)?,
         };
     }
     ensure!(is_whole, "not every agent did its work; the reasons are under the tables");
