@@ -58,7 +58,7 @@ impl<'a> Call<'a> {
 
     /// The most bytes of text that a result should have. It follows the model's window.
     pub fn budget(&self) -> usize {
-        (self.agent.window / 2).clamp(1_500, 48_000) as usize
+        self.agent.result_budget()
     }
 
     /// Stays the same for as long as earlier results are still before the model's eyes.
@@ -77,5 +77,12 @@ impl<'a> Call<'a> {
     /// any other is dropped.
     pub async fn cancelled(&self) {
         self.agent.route.control.cancellation().cancelled().await;
+    }
+}
+
+impl Agent {
+    /// The most bytes of text that one result or piece of news should have.
+    pub fn result_budget(&self) -> usize {
+        (self.window / 2).clamp(1_500, 48_000) as usize
     }
 }

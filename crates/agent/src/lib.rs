@@ -48,7 +48,7 @@ pub use session::{
 };
 pub use setup::{Settings, SetupError};
 pub use tool::{Effect, Output, Tool, ToolError};
-pub use tools::image;
+pub use tools::{OWN_COMMAND, image};
 pub use {
     trench_mcp as mcp, trench_model as model, trench_shell as shell, trench_workspace as workspace,
 };

@@ -14,6 +14,7 @@ use crate::context::cut_middle;
 use crate::extension::{Extension, consult};
 use crate::permissions::{Action, Permissions};
 use crate::toolbox::{Bound, Toolbox};
+use crate::tools::RunCommand;
 use crate::{Agent, Call, Control, Effect, Event, Output, Shortcuts, ToolError};
 
 /// How long a cancelled tool gets to hand in what it has so far.
@@ -31,6 +32,8 @@ pub(crate) struct Route {
     pub checkpoints: Arc<Checkpoints>,
     pub secrets: Arc<Secrets>,
     pub shortcuts: Arc<Shortcuts>,
+    /// Runs the person's own commands, which take no other station.
+    pub commands: Arc<RunCommand>,
     pub control: Control,
     /// Held by whichever call may change things, so that changes never interleave.
     pub changing: Arc<tokio::sync::Mutex<()>>,

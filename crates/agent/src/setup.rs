@@ -159,6 +159,7 @@ pub(crate) fn route(
     if !settings.hooks.is_empty() {
         parts.extensions.push(Arc::new(Hooks::new(&parts, session.id())));
     }
+    let commands = Arc::new(tools::RunCommand::new(&parts));
     let Parts { sandbox, secrets, control, extensions, .. } = parts;
     let permissions = Arc::new(Permissions { sandbox, attended: settings.attended });
     Ok(Route {
@@ -168,6 +169,7 @@ pub(crate) fn route(
         checkpoints,
         secrets,
         shortcuts,
+        commands,
         control,
         changing: Arc::default(),
     })

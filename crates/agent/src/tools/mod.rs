@@ -18,6 +18,8 @@ use std::sync::Arc;
 
 pub(crate) use delegate::Delegate;
 pub use intake::image;
+pub use run_command::OWN_COMMAND;
+pub(crate) use run_command::RunCommand;
 
 use crate::setup::Parts;
 use crate::toolbox::Toolbox;
@@ -31,7 +33,7 @@ pub(crate) fn built_in(parts: &mut Parts) -> Toolbox {
     tools.add(edit_file::EditFile(files.clone()));
     tools.add(list_files::ListFiles(files.clone()));
     tools.add(search_files::SearchFiles(files));
-    tools.add(run_command::RunCommand::new(parts));
+    tools.add(RunCommand::new(parts));
     let jobs = job::JobTool(parts.shell.clone());
     parts.extensions.push(Arc::new(jobs.clone()));
     tools.add(jobs);

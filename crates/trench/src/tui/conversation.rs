@@ -81,6 +81,7 @@ impl Conversation<'_> {
             mentions::attach(line, project, takes_images)
         };
         let content = message(line).inspect_err(|_| self.console.state.prompt.put_back(line))?;
+        mentions::tell_of_files(line, project, &mut self.agent);
         // A command, or a line with a fault, waits for the end and is dealt with then.
         let steer = |line: &str| {
             let is_command = Command::of(line).is_some() || line.starts_with('!');
@@ -112,8 +113,8 @@ impl Conversation<'_> {
     pub fn begin(&mut self) -> Result<()> {
         commands::recap(self)?;
         self.console.follow(&self.agent);
-        let shortcuts = self.agent.shortcuts();
-        self.console.state.prompt.completion.commands = Some(Box::new(move || commands::menu(&shortcuts)));
+        let commands = commands::menu(&self.agent.shortcuts());
+        self.console.state.prompt.completion.commands = commands.into();
         Ok(())
     }
 }

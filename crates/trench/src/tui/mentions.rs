@@ -1,14 +1,11 @@
-//! `@` mentions: the files to choose from, and the images that go along with a prompt.
-//!
-//! Other files are only named. The model reads them with its tools, which mask secrets and keep to
-//! a budget.
+//! `@` mentions: the files to choose from, and what goes along with a prompt that names one.
 
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use base64::Engine;
-use trench_model::{Content, Image};
-use trench_workspace::{Project, Tree, fit_image, read_bytes};
+use trench_agent::Agent;
+use trench_model::Content;
+use trench_workspace::{Project, Text, Tree, read_bytes};
 
 use super::prompt::mention;
 use super::widgets::menu::Item;
@@ -30,12 +27,28 @@ pub fn attach(text: &str, project: &Project, takes_images: bool) -> Result<Conte
             continue;
         };
         ensure!(takes_images, "This model takes no images. Leave out {name}, or use /model.");
-        let image = read_bytes(&path).and_then(|bytes| fit_image(&bytes));
-        let image = image.with_context(|| format!("Cannot attach {name}"))?;
-        let data = base64::prelude::BASE64_STANDARD.encode(image.bytes).into();
-        content.images.push(Image { media_type: image.media_type.to_owned(), data });
+        let image = read_bytes(&path).and_then(|bytes| trench_agent::image(&bytes));
+        content.images.push(image.with_context(|| format!("Cannot attach {name}"))?);
     }
     Ok(content)
+}
+
+/// Gives the model the project's text files that `text` mentions, as far as they fit in the room
+/// of one result. It reads the others itself, in parts.
+pub fn tell_of_files(text: &str, project: &Project, agent: &mut Agent) {
+    let (mut room, mut seen) = (agent.result_budget() as u64, std::collections::HashSet::new());
+    for name in mentioned(text).filter(|name| !is_image_name(name) && seen.insert(*name)) {
+        if let Ok(path) = project.resolve(name.as_ref())
+            && path.starts_with(&project.root)
+            && path.metadata().is_ok_and(|file| file.len() <= room)
+            && let Ok(bytes) = read_bytes(&path)
+            && let Ok(text) = Text::new(&bytes)
+        {
+            room = room.saturating_sub(bytes.len() as u64);
+            let text = agent.mask_file(&path, &text.view());
+            agent.tell(&format!("The user attached {name}:\n{text}"));
+        }
+    }
 }
 
 /// The mention for an image that was dropped on the terminal, which pastes its quoted path.

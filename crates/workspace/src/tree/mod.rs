@@ -4,6 +4,7 @@
 //! left out, and no link followed. Threads find them in any order; results are sorted.
 
 mod list;
+mod names;
 mod near;
 mod search;
 mod tally;

@@ -1,6 +1,7 @@
 //! `run_command`: a shell command, in the foreground or as a job.
 
 mod access;
+mod by_person;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -11,6 +12,8 @@ use serde::Deserialize;
 use trench_shell::{Command, Ending, Finished, Shaping, Shell};
 use trench_workspace::Project;
 use trench_workspace::secrets::{Origin, Secrets};
+
+pub use by_person::OWN_COMMAND;
 
 use crate::setup::Parts;
 use crate::{Call, Effect, Output, Tool, ToolError};

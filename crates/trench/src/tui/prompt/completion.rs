@@ -8,8 +8,7 @@ use crate::tui::widgets::menu::{Item, Menu};
 
 #[derive(Default)]
 pub struct Completion {
-    /// Lists the commands. Some are files, so that waits for the first `/`.
-    pub commands: Option<Box<dyn Fn() -> Vec<Item>>>,
+    pub commands: Arc<[Item]>,
     /// `None` until they have been listed.
     files: Option<Arc<[Item]>>,
     open: Option<Open>,
@@ -39,7 +38,7 @@ impl Completion {
         }
         let same = |open: &Open| open.word.start == start && open.is_command == is_command;
         let fresh = || match is_command {
-            true => Menu::new(self.commands.as_ref().map(|list| list()).unwrap_or_default()),
+            true => Menu::new(self.commands.clone()),
             false => Menu::new(self.files.clone().unwrap_or_default()),
         };
         let mut menu = self.open.take().filter(same).map_or_else(fresh, |open| open.menu);
