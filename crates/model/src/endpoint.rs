@@ -182,7 +182,10 @@ fn base(provider: &ProviderRow, given: Option<&str>) -> Result<Url, Error> {
 
 fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+    host == "localhost"
+        || host
+            .parse()
+            .is_ok_and(|address: IpAddr| address.is_loopback() || address.is_unspecified())
 }
 
 fn secret(text: &str) -> Result<HeaderValue, Error> {

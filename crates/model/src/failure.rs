@@ -8,6 +8,8 @@ use crate::client::Client;
 use crate::{Error, ErrorKind};
 
 const MAX_MESSAGE_CHARS: usize = 500;
+/// A smaller number is something else.
+const MIN_WINDOW: u64 = 256;
 
 const QUOTA: &[&str] = &[
     "insufficient_quota",
@@ -17,6 +19,7 @@ const QUOTA: &[&str] = &[
     "credit balance is too low",
     "insufficient balance",
     "insufficient credits",
+    "requestsperday",
 ];
 const BAD_KEY: &[&str] =
     &["authentication_error", "invalid_api_key", "api key not valid", "valid api key"];
@@ -115,11 +118,12 @@ impl Complaint {
         let outer = json.get(0).unwrap_or(&json);
         let error = outer.get("error").unwrap_or(outer);
         let status = self.status.or_else(|| error["code"].as_u64()?.try_into().ok());
-        let text = self.body.to_lowercase();
+        let body = page_title(&self.body).unwrap_or(&self.body);
+        let text = body.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
 
         let (provider, address) = (&client.entry.provider, client.endpoint.address());
-        let words = client.endpoint.without_key(&words(error, &self.body));
+        let words = client.endpoint.without_key(&words(error, body));
         let words: String = words.chars().take(MAX_MESSAGE_CHARS).collect();
         let code = status.map(|status| format!(" ({status})")).unwrap_or_default();
         let reason = format!("{}{code}: {}", provider.name, words.trim_end_matches('.'));
@@ -144,7 +148,10 @@ impl Complaint {
                 if client.endpoint.has_key() { "The key was refused" } else { "No key was sent" };
             fatal(&format!("{problem}. Check {variable}."))
         } else if status == Some(413) || (!throttled && says(OVERFLOW)) {
-            let window = BEFORE_WINDOW.iter().find_map(|marker| number_after(&text, marker));
+            let window = BEFORE_WINDOW
+                .iter()
+                .filter_map(|marker| number_after(&text, marker))
+                .find(|&size| size >= MIN_WINDOW);
             stop(ErrorKind::Overflow { window }, "")
         } else if status == Some(403) {
             fatal("Check that the key may use this model, or choose another with --model.")
@@ -153,7 +160,10 @@ impl Complaint {
         } else if about_request && says(IMAGE) {
             stop(ErrorKind::Image, "")
         } else if self.should_retry.unwrap_or(passing) {
-            Failure::Transient { reason, after: self.retry_after }
+            // Gemini names the wait in its message alone.
+            let named = number_after(&text, "please retry in ")
+                .map(|seconds| Duration::from_secs(seconds.saturating_add(1)));
+            Failure::Transient { reason, after: self.retry_after.or(named) }
         } else if matches!(status, Some(300..400)) {
             fatal(&format!(
                 "{address} redirects, and a key never follows. Pass the final address as --base-url."
@@ -170,6 +180,10 @@ impl Complaint {
         } else if says(&["support tools", "support tool use", "enable-auto-tool-choice", "--jinja"])
         {
             fatal("Try --tool-calls text.")
+        } else if says(&["max_tokens", "max_completion_tokens", "max_output_tokens"]) {
+            fatal("In the config, set this model's `max_output` or its provider's `limit_field`.")
+        } else if says(&["stream_options"]) {
+            fatal("In the config, set `stream_options = false` for this provider.")
         } else {
             fatal("")
         }
@@ -192,15 +206,16 @@ fn words(error: &Value, body: &str) -> String {
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
+/// A gateway's error page says all that it has to say in its title.
+fn page_title(body: &str) -> Option<&str> {
+    let title = body.split_once("<title>").and_then(|(_, rest)| rest.split('<').next());
+    body.trim_start().starts_with('<').then(|| title.unwrap_or("a web page"))
+}
+
 fn number_after(text: &str, marker: &str) -> Option<u64> {
     let rest = text.split_once(marker)?.1.trim_start();
     let digits = rest.chars().take_while(|c| c.is_ascii_digit() || *c == ',');
-    digits
-        .filter(char::is_ascii_digit)
-        .collect::<String>()
-        .parse()
-        .ok()
-        .filter(|&window| window >= 256)
+    digits.filter(char::is_ascii_digit).collect::<String>().parse().ok()
 }
 
 /// The innermost error, which says what happened and does not repeat the URL.

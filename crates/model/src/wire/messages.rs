@@ -205,6 +205,7 @@ fn image(image: &Image) -> Content<'_> {
 pub struct Events {
     /// By the server's index.
     blocks: HashMap<u64, OpenBlock>,
+    has_stop_reason: bool,
 }
 
 struct OpenBlock {
@@ -226,9 +227,12 @@ impl Decoder for Events {
             "content_block_delta" => return self.extend(index, &event["delta"], draft),
             "message_delta" => {
                 update_usage(&event["usage"], &mut draft.usage);
-                return stop(&event, draft);
+                if event["delta"]["stop_reason"].is_string() {
+                    self.has_stop_reason = true;
+                    return stop(&event, draft);
+                }
             }
-            "message_stop" => return Progress::Over,
+            "message_stop" if self.has_stop_reason => return Progress::Over,
             "error" => return Progress::Failed(event),
             _ => {}
         }
@@ -306,7 +310,6 @@ impl Events {
 fn stop(event: &Value, draft: &mut Draft) -> Progress {
     let delta = &event["delta"];
     draft.stop = match string(&delta["stop_reason"]) {
-        "" => return Progress::None,
         "max_tokens" => Stop::Length,
         "pause_turn" | "compaction" => Stop::Paused,
         "refusal" => {

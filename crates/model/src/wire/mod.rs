@@ -102,7 +102,7 @@ struct Fields<'a>(Option<&'a RawValue>);
 impl Serialize for Fields<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let fields = self.0.and_then(|raw| serde_json::from_str(raw.get()).ok());
-        BTreeMap::<String, &RawValue>::serialize(&fields.unwrap_or_default(), serializer)
+        BTreeMap::<&str, &RawValue>::serialize(&fields.unwrap_or_default(), serializer)
     }
 }
 

@@ -102,6 +102,7 @@ async fn what_only_the_person_can_mend_stops_at_once_and_says_how() {
         (Turn::error(429, "insufficient_quota", "You exceeded it."), "quota or credit is spent"),
         (Turn::error(429, "workspace_spend_limit_reached", "No."), "quota or credit is spent"),
         (Turn::error(429, "", "Later.").header("retry-after", "86400"), "spent for 24 hours"),
+        (Turn::error(429, "", "Please retry in 599.5s."), "spent for 10 minutes"),
         (Turn::error(404, "not_found_error", "No such model."), "model's name, `scripted`"),
         (Turn::error(400, "", "gemma does not support tools"), "--tool-calls text"),
         (Turn::error(500, "", "Broken.").header("x-should-retry", "false"), "Broken"),
@@ -167,6 +168,17 @@ async fn rate_limit_wording_is_no_overflow() {
         Turn::text("Fine."),
     ]);
     assert_eq!(Chat::on(&server, Wire::Chat).ask().await.text(), "Fine.");
+}
+
+#[tokio::test]
+async fn an_error_page_is_known_by_its_title_alone() {
+    let page = "<html><title>Server Error</title><img type=image/png></html>";
+    let server =
+        Server::start([Turn::raw(500, page).header("retry-after", "0"), Turn::text("Fine.")]);
+    let mut chat = Chat::on(&server, Wire::Chat);
+    chat.ask().await;
+    let reason = "compatible (500): Server Error".into();
+    assert_eq!(chat.retries(), [&Delta::Retry { attempt: 1, wait: Duration::ZERO, reason }]);
 }
 
 #[tokio::test]
