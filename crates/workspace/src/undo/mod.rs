@@ -20,6 +20,8 @@ mod record;
 mod restore;
 mod state;
 mod store;
+#[cfg(test)]
+mod tests;
 
 pub use record::Recorder;
 pub use restore::{

@@ -10,6 +10,7 @@
 pub mod index;
 mod objects;
 pub mod refs;
+pub mod stash;
 mod step;
 mod tracked;
 mod vault;

@@ -38,7 +38,6 @@ pub struct Recorder {
     settings: Settings,
     prompt: Option<Header>,
     recording: Option<Recording>,
-    /// Whether the current prompt has tried to change anything.
     is_changing: bool,
     notices: Vec<String>,
 }
@@ -63,6 +62,11 @@ impl Recorder {
             layout: Layout::of(&self.project),
             was_repository: self.project.git.is_some(),
         });
+    }
+
+    /// Whether the current prompt has set out to change anything.
+    pub fn is_changing(&self) -> bool {
+        self.is_changing
     }
 
     /// Starts the first checkpoint if need be, and says whether [`Recorder::before_command`] can

@@ -58,9 +58,7 @@ impl<'a> Plan<'a> {
                     continue;
                 }
             };
-            if target != current {
-                self.moves.insert(path.to_owned(), (current, target));
-            }
+            self.aim(path, current, target);
         }
         self.mind_git(steps, &chains)?;
         self.mind_gaps(|path, current| chains.get(path).is_some_and(|it| it.last == current));
@@ -99,6 +97,13 @@ impl<'a> Plan<'a> {
         let Some((git_dir, Part::Ref)) = self.layout.part(path) else { return Ok(state) };
         let packed = self.packed.entry(git_dir.to_owned()).or_insert_with(|| Packed::read(git_dir));
         packed.value(self.store, path, state)
+    }
+
+    pub fn aim(&mut self, path: &Path, current: State, target: State) {
+        self.moves.remove(path);
+        if current != target {
+            self.moves.insert(path.to_owned(), (current, target));
+        }
     }
 
     pub fn leave(&mut self, path: &Path, reason: Reason) {

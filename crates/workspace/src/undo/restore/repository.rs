@@ -8,9 +8,8 @@ use super::chain::{Chain, Verdict};
 use super::plan::Plan;
 use super::report::Reason;
 use crate::undo::capture::names_in;
-use crate::undo::git::Part;
-use crate::undo::git::index::{self, Entries};
 use crate::undo::git::refs::{Head, Packed};
+use crate::undo::git::{Part, index, stash};
 use crate::undo::state::{Change, FileState, State};
 use crate::undo::store::prompt::Step;
 
@@ -38,6 +37,11 @@ impl Plan<'_> {
                 self.leave_repository(git_dir);
             } else if head != *expected || self.has_left(git_dir, |part| part == Part::RefTable) {
                 self.leave_position(git_dir, head);
+            }
+        }
+        for (&path, chain) in chains.iter().filter(|(path, _)| path.ends_with("logs/refs/stash")) {
+            if self.left.get(path) == Some(&Reason::Changed) {
+                self.merge_stashes(path, chain)?;
             }
         }
         self.mind_logs();
@@ -76,18 +80,32 @@ impl Plan<'_> {
         let target = match merged == index::entries(self.store, first)? {
             true if merged != staged || first == State::Absent || current == State::Absent => first,
             _ if merged == staged => current,
-            _ => self.new_index(&merged)?,
+            _ => self.new_file(&index::write(&merged))?,
         };
         self.left.remove(path);
         self.left.extend((!is_whole).then(|| (path.to_owned(), Reason::StagedSince)));
-        self.moves.remove(path);
-        self.moves.extend((target != current).then(|| (path.to_owned(), (current, target))));
+        self.aim(path, current, target);
         Ok(())
     }
 
-    fn new_index(&self, entries: &Entries) -> io::Result<State> {
-        let bytes = index::write(entries);
-        let (id, size) = (self.store.keep_bytes(&bytes)?, bytes.len() as u64);
+    /// Gives back dropped stashes and drops made ones, where the person has used the stash since.
+    fn merge_stashes(&mut self, log: &Path, chain: &Chain<State>) -> io::Result<()> {
+        let Some((git_dir, _)) = self.layout.part(log) else { return Ok(()) };
+        let (tip, current) = (git_dir.join("refs/stash"), self.current(log, State::Absent)?);
+        let read = |state: State| state.content().map_or(Ok(Vec::new()), |id| self.store.read(id));
+        let (text, commit) =
+            stash::merge(&read(chain.recent)?, &read(chain.last)?, &read(current)?);
+        for (path, bytes) in [(log, text), (&tip, commit)] {
+            let target = if bytes.is_empty() { State::Absent } else { self.new_file(&bytes)? };
+            let current = self.current(path, State::Absent)?;
+            self.left.remove(path);
+            self.aim(path, current, target);
+        }
+        Ok(())
+    }
+
+    fn new_file(&self, bytes: &[u8]) -> io::Result<State> {
+        let (id, size) = (self.store.keep_bytes(bytes)?, bytes.len() as u64);
         Ok(State::File(FileState { id, mode: 0o644, size, shared: 0 }))
     }
 
