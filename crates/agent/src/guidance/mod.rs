@@ -61,32 +61,36 @@ impl Shelf {
         // Most of these files do not exist, and this finds out in one call.
         path.metadata().ok()?;
         let real = path.canonicalize().ok()?;
-        let text = self.check(path, &real, owner).and_then(|()| load(&real));
-        let text = text.inspect_err(|why| self.leave_out(path, why)).ok()?;
+        let loaded = self.check(path, &real, owner).and_then(|()| load(&real));
+        let (mut text, length) = loaded.inspect_err(|why| self.say(path, &format!("is not used: {why}"))).ok()?;
+        if length > MAX_BYTES {
+            let cut = format!("cut after {} of {}", size(MAX_BYTES), size(length));
+            self.say(path, &format!("is {cut}"));
+            text += &format!("…\n[{cut}]");
+        }
         Some((real, text))
     }
 
     fn check(&self, path: &Path, real: &Path, owner: Owner) -> Result<(), String> {
+        let inside = real.strip_prefix(&self.project.root).ok().filter(|_| owner == Owner::Project);
         let is_markdown = real.extension().is_some_and(|it| it.eq_ignore_ascii_case("md"));
-        let inside = real.strip_prefix(&self.project.root);
-        let why = match (owner, inside) {
-            _ if self.secrets.is_secret(real) || self.secrets.is_secret(path) => "a secret file",
-            (Owner::Project, Err(_)) => "a place outside the project",
-            _ if is_markdown => return Ok(()),
-            // Hidden folders hold credentials: `.git/config`, and `.aws/` where the project is home.
-            (Owner::Project, Ok(inside)) if !inside.parent().is_some_and(is_hidden) => {
-                if !self.project.holds_home() {
-                    return Ok(());
-                }
-                "a file that is not Markdown"
-            }
-            _ => "a file that is not Markdown",
+        // Credentials lie in hidden folders, such as `.git`, and all over the home folder.
+        let is_in_the_open = inside.is_some_and(|it| !it.parent().is_some_and(is_hidden))
+            && !self.project.holds_home();
+        let place = if self.secrets.is_secret(real) || self.secrets.is_secret(path) {
+            "a secret file"
+        } else if owner == Owner::Project && inside.is_none() {
+            "a place outside the project"
+        } else if !is_markdown && !is_in_the_open {
+            "a file that is not Markdown"
+        } else {
+            return Ok(());
         };
-        Err(format!("it leads to {why}"))
+        Err(format!("it leads to {place}"))
     }
 
-    fn leave_out(&self, path: &Path, why: &str) {
-        let notice = format!("{} is not used: {why}.", self.name(path));
+    fn say(&self, path: &Path, trouble: &str) {
+        let notice = format!("{} {trouble}.", self.name(path));
         if lock(&self.said).insert(notice.clone()) {
             self.control.notice(notice);
         }
@@ -106,15 +110,11 @@ fn is_hidden(folder: &Path) -> bool {
     folder.iter().any(|step| step.as_encoded_bytes().starts_with(b"."))
 }
 
-/// A file that is too long is cut, and says so.
-fn load(real: &Path) -> Result<String, String> {
+/// The start of a file, and its whole length.
+fn load(real: &Path) -> Result<(String, u64), String> {
     let (file, length) = open_file(real).map_err(|error| error.to_string())?;
     let mut bytes = Vec::new();
     file.take(MAX_BYTES).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
     let text = Text::new(&bytes).map_err(|error| error.to_string())?;
-    let text = text.view().trim();
-    Ok(match length > MAX_BYTES {
-        true => format!("{text}…\n[cut after {} of {}]", size(MAX_BYTES), size(length)),
-        false => text.to_owned(),
-    })
+    Ok((text.view().trim().to_owned(), length))
 }

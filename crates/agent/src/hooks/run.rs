@@ -12,6 +12,7 @@ use trench_workspace::Project;
 use trench_workspace::secrets::{Origin, Secrets};
 
 use super::{Hook, HookEvent};
+use crate::checkpoints::Checkpoints;
 use crate::context::cut_middle;
 use crate::setup::Parts;
 use crate::{Control, Mode, Verdict};
@@ -30,6 +31,7 @@ pub(super) struct Runner {
     project: Project,
     session: String,
     sandbox: Sandbox,
+    checkpoints: Arc<Checkpoints>,
     secrets: Arc<Secrets>,
     control: Control,
 }
@@ -46,6 +48,7 @@ impl Runner {
             project: parts.settings.project.clone(),
             session: session.to_owned(),
             sandbox: parts.sandbox.clone(),
+            checkpoints: Arc::clone(&parts.checkpoints),
             secrets: Arc::clone(&parts.secrets),
             control: parts.control.clone(),
         }
@@ -95,6 +98,11 @@ impl Runner {
     }
 
     async fn execute(&self, hook: &Hook, fields: Value) -> Result<Ran, String> {
+        // What a formatter changes is undone with the edit, and not taken for the person's work.
+        let _checkpoint = match hook.event {
+            HookEvent::Prompt => None,
+            _ => Some(self.checkpoints.before_command().await),
+        };
         let usual = if hook.event == HookEvent::Stop { STOP_SECONDS } else { SECONDS };
         let seconds = hook.timeout.filter(|it| *it > 0.0).unwrap_or(usual).min(MAX_SECONDS);
         let deadline = Instant::now() + Duration::from_secs_f64(seconds);

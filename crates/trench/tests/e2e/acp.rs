@@ -155,6 +155,9 @@ fn in_ask_mode_the_editor_decides_with_the_diff_before_it() {
         assert_eq!(project.read("a.txt"), content);
     }
 
+    editor.prompt(&session, "/undo");
+    assert_eq!(project.read("a.txt"), "old\n");
+
     let asked = &editor.updates("asked")[0]["call"];
     assert_eq!(asked["toolCallId"], editor.updates("tool_call")[0]["toolCallId"]);
     assert_eq!(asked["content"][0]["newText"], "new\n");

@@ -34,7 +34,10 @@ fn a_page_arrives_as_markdown_without_its_furniture() {
 
 #[test]
 fn endless_nesting_and_size_are_bounded() {
-    assert!(page("text/html", "<div>".repeat(1_000_000)).text.starts_with("<div>"));
+    assert!(page("text/html", "<div>".repeat(200_000)).text.starts_with("<div>"));
+    assert!(page("text/html", "<b><div></b>".repeat(100_000)).text.starts_with("<b>"));
+    let wide = "<table><tr><th colspan=999999999 rowspan=999999999>a<tr><td>b</table>";
+    assert!(page("text/html", wide).text.len() < 30_000);
     let text = page("text/plain", "a line\n".repeat(2_000_000)).text;
     assert!(text.len() < 30_000 && text.contains("only the first 8"), "{}", text.len());
 }

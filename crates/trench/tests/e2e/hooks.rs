@@ -1,6 +1,6 @@
 //! Hooks at the four events.
 
-use trench_testkit::{Project, Server, Turn, Value, Wire, json};
+use trench_testkit::{Project, Run, Server, Turn, Value, Wire, json};
 
 use crate::project;
 
@@ -103,7 +103,7 @@ fn a_flood_from_a_hook_is_cut_and_keeps_its_end() {
 fn the_documented_formatter_gets_each_changed_file_as_one_word() {
     let project = documented("rustfmt");
     project.write("../bin/rustfmt", "#!/bin/sh\nfor file; do :; done\necho formatted >\"$file\"\n");
-    trench_testkit::Run::of(project.program("chmod").args(["+x", "../bin/rustfmt"]), "").success();
+    Run::of(project.program("chmod").args(["+x", "../bin/rustfmt"]), "").success();
     project.write("../outside.rs", "mine");
     let name = "a $(b) 'c.rs";
     let edit =
@@ -118,13 +118,15 @@ fn the_documented_formatter_gets_each_changed_file_as_one_word() {
 
     let mut command = project.command(&server, Wire::Messages);
     let path = format!("{}:/usr/bin:/bin", project.path("../bin").display());
-    trench_testkit::Run::of(command.env("PATH", path).args(["-p", "go"]), "").success();
+    Run::of(command.env("PATH", path).args(["-p", "go"]), "").success();
 
     assert_eq!(
         [name, "a.txt", "../outside.rs"].map(|it| project.read(it)),
         ["formatted\n", "raw", "mine"]
     );
     assert!(!server.request(4).results()[0].is_error);
+    Run::of(project.trench().arg("undo"), "").success();
+    assert!(!project.path(name).exists(), "the formatter's change is undone with the agent's");
 }
 
 #[test]

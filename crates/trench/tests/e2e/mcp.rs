@@ -88,7 +88,7 @@ fn a_silent_call_times_out_and_is_cancelled() {
 fn servers_that_never_answer_or_cannot_start_do_not_hold_up_the_others() {
     let project = project();
     let others = "[mcp.mute]\ncommand = 'sleep'\nargs = ['600']\ntimeout = 600\n\
-        [mcp.gone]\ncommand = 'no-such-program'\n[mcp.unset]\nurl = '${NO_SUCH_VARIABLE}'";
+        [mcp.flood]\ncommand = 'yes'\n[mcp.gone]\ncommand = 'no-such-program'\n[mcp.unset]\nurl = '${NO_SUCH_VARIABLE}'";
     project.config(&stdio(0, others));
 
     let [found] = results(&project, [find("greet")]);
@@ -138,7 +138,8 @@ fn a_hook_can_guard_one_servers_tools() {
     assert!(blocked.text.starts_with("Blocked by a hook"));
 }
 
-/// An HTTP server whose one tool repeats the `authorization` header, with a picture.
+/// An HTTP server whose one tool repeats the `authorization` header, with a picture. In the
+/// stateless revision that takes two rounds.
 fn endpoint(visit: &Incoming, is_stateless: bool) -> Page {
     const DOT: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
     let request: Value = serde_json::from_str(&visit.body).unwrap_or_default();
@@ -159,6 +160,9 @@ fn endpoint(visit: &Incoming, is_stateless: bool) -> Page {
         Some("tools/list") => {
             json!({"tools": [{"name": "who", "inputSchema": {"type": "object"}}]})
         }
+        Some("tools/call") if is_stateless && request["params"]["requestState"] != "half done" => {
+            json!({"resultType": "input_required", "requestState": "half done"})
+        }
         Some("tools/call") => json!({"content": [
             {"type": "text", "text": format!("You are {}", visit.header("authorization").unwrap())},
             {"type": "image", "mimeType": "image/png", "data": DOT},
@@ -166,8 +170,8 @@ fn endpoint(visit: &Incoming, is_stateless: bool) -> Page {
         Some(_) => return Page::new(202, "text/plain", ""),
     };
     if is_stateless {
-        (result["resultType"], result["ttlMs"]) = ("complete".into(), 0.into());
-        result["cacheScope"] = "private".into();
+        result.as_object_mut().unwrap().entry("resultType").or_insert("complete".into());
+        (result["ttlMs"], result["cacheScope"]) = (0.into(), "private".into());
     }
     let response = json!({"jsonrpc": "2.0", "id": request["id"], "result": result});
     match is_stateless {
@@ -210,4 +214,24 @@ fn headers_do_not_follow_a_redirect_to_another_origin() {
     project.config(&format!("[mcp.web]\nurl = '{}'\nheaders.X-Key = 'k'", site.url("/")));
     let [result] = results(&project, [call("web/who", json!({}))]);
     assert!(result.is_error && other.visits().is_empty());
+}
+
+#[test]
+fn the_documented_mcp_json_works_once_it_is_trusted() {
+    let example = include_str!("../../../../docs/mcp.md").split("```json").nth(1).unwrap();
+    let (project, site) = (project(), Site::start(|visit| endpoint(visit, true)));
+    let example = example.split("```").next().unwrap();
+    project.write(".mcp.json", example.replace("https://mcp.example.com", &site.url("")));
+    let who = || {
+        let server = Server::start([call("tracker/who", json!({})), Turn::text("ok")]);
+        let mut command = project.command(&server, Wire::Messages);
+        Run::of(command.env("TRACKER_TOKEN", "abc").args(["-p", "go"]), "").success();
+        server.request(1).results().remove(0)
+    };
+
+    assert!(who().is_error && site.visits().is_empty());
+    Run::of(project.trench().arg("trust"), "y\n").success();
+
+    assert!(!who().is_error);
+    assert_eq!(site.visits()[0].header("authorization"), Some("Bearer abc"));
 }

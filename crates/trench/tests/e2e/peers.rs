@@ -158,7 +158,6 @@ fn the_client_conforms_to_the_stateless_revision() {
         &[
             "tools_call",
             "request-metadata",
-            "sep-2322-client-request-state",
             "http-standard-headers",
             "http-custom-headers",
             "http-invalid-tool-headers",

@@ -1,5 +1,7 @@
 //! From HTML to the Markdown of what a reader came for.
 
+use std::collections::HashMap;
+
 use htmd::element_handler::Handlers;
 use htmd::options::{BulletListMarker, NestingDepthLimit, Options};
 use htmd::{Element, HtmlToMarkdown};
@@ -10,11 +12,11 @@ const NOT_CONTENT: [&str; 9] =
 const MAX_DEPTH: usize = 200;
 /// Elements that are never closed, or need not be.
 const OPEN_ENDED: &str = "area base br col dd dt embed hr img input li link meta option p param \
-    source td th tr track wbr";
+    source td th tr track wbr circle line path polygon rect stop use";
 
 /// `None` for a page that is nested too deeply to convert.
 pub(super) fn convert(html: &str) -> Option<String> {
-    if rough_depth(html) > 10 * MAX_DEPTH {
+    if most_open(html) > 10 * MAX_DEPTH {
         return None;
     }
     let options = Options {
@@ -45,25 +47,21 @@ pub(super) fn convert(html: &str) -> Option<String> {
     })
 }
 
-/// How deep the tags go, without parsing. What only looks like a tag is closed with its parent.
-fn rough_depth(html: &str) -> usize {
-    let (mut open, mut deepest) = (Vec::new(), 0);
+/// The most elements of one name that are open at once, found without parsing.
+fn most_open(html: &str) -> usize {
+    let (mut open, mut most, mut in_script) = (HashMap::<_, usize>::new(), 0, false);
     for tag in html.split('<').skip(1) {
-        let name = tag.strip_prefix('/').unwrap_or(tag);
-        let name = name.split(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or_default();
-        let is_named = |other: &str| other.eq_ignore_ascii_case(name);
-        if tag.starts_with('/') {
-            let near = open.len().saturating_sub(MAX_DEPTH);
-            if let Some(at) = open[near..].iter().copied().rposition(is_named) {
-                open.truncate(near + at);
+        let (closes, rest) = tag.strip_prefix('/').map_or((false, tag), |rest| (true, rest));
+        let name = rest.split(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or_default();
+        if name.eq_ignore_ascii_case("script") {
+            in_script = !closes;
+        } else if !in_script && name.starts_with(char::is_alphabetic) {
+            let count = open.entry(name).or_default();
+            *count = if closes { count.saturating_sub(1) } else { *count + 1 };
+            if *count > most && !OPEN_ENDED.split(' ').any(|it| it.eq_ignore_ascii_case(name)) {
+                most = *count;
             }
-        } else if !name.is_empty()
-            && !OPEN_ENDED.split(' ').any(is_named)
-            && open.last() != Some(&"script")
-        {
-            open.push(name);
-            deepest = deepest.max(open.len());
         }
     }
-    deepest
+    most
 }

@@ -16,7 +16,7 @@ use crate::{Action, Call, Effect, Output, Tool, ToolError};
 
 const MAX_BYTES: usize = 8 << 20;
 const MAX_REDIRECTS: usize = 10;
-/// For each request, with its body. A wait for approval does not count.
+/// For each request with its body, and for converting it. A wait for approval does not count.
 const PATIENCE: Duration = Duration::from_secs(30);
 
 pub(super) struct FetchUrl(pub Intake);
@@ -56,7 +56,7 @@ impl Tool for FetchUrl {
         } else {
             format!("[redirected to {url}]\n")
         };
-        let page = tokio::task::spawn_blocking(move || as_text(&body, &kind)).await?;
+        let page = as_text(&body, &kind).await;
         if !status.is_success() {
             let page = call.agent.route.mask(&page.unwrap_or_default());
             return Err(format!("{moved}HTTP {status}\n{}", cut_middle(&page, 1000)).into());
@@ -115,8 +115,8 @@ fn failure(error: reqwest::Error) -> String {
     format!("The request failed: {}.", cause.unwrap_or(outermost))
 }
 
-/// Decodes a body of the media type `kind`.
-fn as_text(body: &[u8], kind: &str) -> Result<String, String> {
+/// Decodes a body of the media type `kind`. HTML that will not convert stays as it is.
+async fn as_text(body: &[u8], kind: &str) -> Result<String, String> {
     let label = kind.split(';').find_map(|part| part.trim().strip_prefix("charset="));
     let declared =
         label.and_then(|it| encoding_rs::Encoding::for_label(it.trim_matches('"').as_ref()));
@@ -126,5 +126,11 @@ fn as_text(body: &[u8], kind: &str) -> Result<String, String> {
         (None, Ok(text)) => text.view().to_owned(),
     };
     let is_html = kind.contains("html") || kind.is_empty() && text.trim_start().starts_with('<');
-    Ok(is_html.then(|| markdown::convert(&text)).flatten().unwrap_or(text))
+    if !is_html {
+        return Ok(text);
+    }
+    let html = text.clone();
+    let converting = tokio::task::spawn_blocking(move || markdown::convert(&html));
+    let converted = tokio::time::timeout(PATIENCE, converting).await;
+    Ok(if let Ok(Ok(Some(markdown))) = converted { markdown } else { text })
 }

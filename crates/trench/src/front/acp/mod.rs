@@ -3,6 +3,7 @@
 //! Standard output carries the protocol and nothing else. Handlers run one at a time, so only a
 //! prompt, which must hear cancels and approvals while it runs, gets a task of its own.
 
+mod commands;
 mod prompt;
 mod session;
 mod updates;

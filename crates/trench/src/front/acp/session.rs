@@ -6,16 +6,17 @@ use std::sync::{Arc, OnceLock};
 
 use agent_client_protocol::Error;
 use agent_client_protocol::v1::schema::{
-    AvailableCommand, AvailableCommandInput, AvailableCommandsUpdate, ContentBlock, McpServer,
+    ContentBlock, McpServer,
     PromptResponse, RequestPermissionOutcome, RequestPermissionRequest, SessionId, SessionMode,
-    SessionModeState, SessionNotification, SessionUpdate, StopReason, UnstructuredCommandInput,
+    SessionModeState, SessionNotification, SessionUpdate, StopReason,
 };
 use anyhow::Context;
 use tokio::sync::{Mutex, watch};
-use trench_agent::{Agent, Approval, Control, Decision, Event, Mode, Shortcut, Status, mcp};
+use trench_agent::{Agent, Approval, Control, Decision, Event, Mode, Status, mcp};
+use trench_model::Content;
 
 use super::updates::{self, Translator};
-use super::{Editor, INTERNAL, failure, prompt};
+use super::{Editor, INTERNAL, commands, failure, prompt};
 use crate::args::Flags;
 use crate::choice::NO_MODEL;
 use crate::host::Host;
@@ -117,13 +118,7 @@ impl Session {
 
     /// Once the editor knows the session: its `/` commands, and what was to be said meanwhile.
     pub async fn announce(&self) -> Result<(), Error> {
-        let command = |Shortcut { name, description, hint, .. }: &Shortcut| {
-            let input = AvailableCommandInput::Unstructured(UnstructuredCommandInput::new(hint));
-            AvailableCommand::new(name, description).input(input)
-        };
-        let commands = self.agent.lock().await.shortcuts().list().map(command).collect();
-        self.line
-            .send(SessionUpdate::AvailableCommandsUpdate(AvailableCommandsUpdate::new(commands)));
+        self.line.send(commands::menu(&self.agent.lock().await.shortcuts()));
         let early = self.line.early.lock().ok().and_then(|mut early| early.take());
         early.into_iter().flatten().for_each(|event| self.line.show(event));
         Ok(())
@@ -140,25 +135,18 @@ impl Session {
         async move {
             let mut agent = agent.lock().await;
             let content = prompt::content(blocks, &agent)?;
-            let outcome = {
-                let mut work = pin!(agent.prompt(content));
-                loop {
-                    tokio::select! {
-                        biased;
-                        outcome = &mut work => break outcome,
-                        Ok(()) = cancels.changed() => control.cancel(),
-                    }
+            let mut work = pin!(async {
+                let response = answer(&mut agent, content, &line).await;
+                line.send(updates::usage(&agent));
+                response
+            });
+            loop {
+                tokio::select! {
+                    biased;
+                    response = &mut work => return response.map(PromptResponse::new),
+                    Ok(()) = cancels.changed() => control.cancel(),
                 }
-            };
-            line.send(updates::usage(&agent));
-            let reason = match outcome.status {
-                Status::Done => return Ok(PromptResponse::new(StopReason::EndTurn)),
-                Status::Interrupted => return Ok(PromptResponse::new(StopReason::Cancelled)),
-                Status::Limit => StopReason::MaxTurnRequests,
-                Status::Failed => return Err(Error::new(INTERNAL, outcome.text)),
-            };
-            line.show(Event::Text { text: format!("\n\n{}", outcome.text) });
-            Ok(PromptResponse::new(reason))
+            }
         }
     }
 
@@ -170,6 +158,23 @@ impl Session {
     pub async fn finish(&self) {
         self.cancel();
         drop(self.agent.lock().await);
+    }
+}
+
+async fn answer(agent: &mut Agent, content: Content, line: &Line) -> Result<StopReason, Error> {
+    if let Some(report) = commands::run(agent, &content.text).await {
+        line.show(Event::Text { text: updates::fenced(&report) });
+        return Ok(StopReason::EndTurn);
+    }
+    let outcome = agent.prompt(content).await;
+    match outcome.status {
+        Status::Done => Ok(StopReason::EndTurn),
+        Status::Interrupted => Ok(StopReason::Cancelled),
+        Status::Failed => Err(Error::new(INTERNAL, outcome.text)),
+        Status::Limit => {
+            line.show(Event::Text { text: format!("\n\n{}", outcome.text) });
+            Ok(StopReason::MaxTurnRequests)
+        }
     }
 }
 

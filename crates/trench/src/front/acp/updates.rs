@@ -127,11 +127,15 @@ pub fn chunk(text: String) -> ContentChunk {
     ContentChunk::new(text.into())
 }
 
-/// Editors render text as Markdown, so output goes inside a fence that it cannot close.
 fn verbatim(text: &str) -> ToolCallContent {
+    fenced(text).into()
+}
+
+/// Editors render text as Markdown, so output goes inside a fence that it cannot close.
+pub fn fenced(text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}\n{}\n{fence}", inert(text.trim_end())).into()
+    format!("{fence}\n{}\n{fence}", inert(text.trim_end()))
 }
 
 fn kind(tool: &str) -> ToolKind {
