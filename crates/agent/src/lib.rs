@@ -42,7 +42,7 @@ pub use event::{Diff, Event, Outcome, Status, Todo, TodoStatus};
 pub use extension::{Extension, Fact, Verdict};
 pub use guidance::{Shortcut, Shortcuts};
 pub use hooks::{Hook, HookEvent, Matcher};
-pub use permissions::{Action, Approval, Decision, Mode};
+pub use permissions::{Action, Allow, Approval, Decision, Mode};
 pub use session::{
     History, ModelChoice, RewindPoint, Session, SessionError, SessionSummary, Sessions,
 };

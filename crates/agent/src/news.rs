@@ -69,7 +69,7 @@ impl Agent {
     }
 
     fn facts(&self) -> BTreeMap<String, String> {
-        let mode = Fact::new("mode", self.route.permissions.describe(self.mode()));
+        let mode = Fact::new("mode", self.mode().describe());
         let others = self.route.extensions.iter().flat_map(|each| each.facts());
         others.chain([mode]).map(|fact| (fact.key, fact.text)).collect()
     }

@@ -14,7 +14,7 @@ use trench_workspace::secrets::{BadGlob, Secrets};
 use crate::checkpoints::Checkpoints;
 use crate::guidance::{Instructions, Shelf};
 use crate::hooks::Hooks;
-use crate::permissions::Permissions;
+use crate::permissions::{Allow, Permissions, Warming};
 use crate::route::Route;
 use crate::surroundings::Surroundings;
 use crate::{Control, Extension, Hook, Limits, Mode, Session, Shortcuts, tools};
@@ -40,6 +40,8 @@ pub struct Settings {
     pub mode: Mode,
     /// Whether every command gets the host's network.
     pub network: bool,
+    /// What gets more than the sandbox without asking.
+    pub allow: Allow,
     /// The only sandbox back end to try.
     pub sandbox: Option<Backend>,
     /// Whether somebody answers [`Event::Approval`](crate::Event::Approval). If not, whatever
@@ -67,6 +69,7 @@ impl Settings {
             withheld_env: Vec::new(),
             secret_files: Vec::new(),
             network: false,
+            allow: Allow::default(),
             sandbox: None,
             attended: false,
             limits: Limits::default(),
@@ -155,13 +158,15 @@ pub(crate) fn route(
             checkpoints.clone(),
         ],
     };
+    let warming = Warming { sandbox: parts.sandbox.clone(), control: parts.control.clone() };
+    parts.extensions.push(Arc::new(warming));
     let tools = tools::built_in(&mut parts);
     if !settings.hooks.is_empty() {
         parts.extensions.push(Arc::new(Hooks::new(&parts, session.id())));
     }
     let commands = Arc::new(tools::RunCommand::new(&parts));
     let Parts { sandbox, secrets, control, extensions, .. } = parts;
-    let permissions = Arc::new(Permissions { sandbox, attended: settings.attended });
+    let permissions = Arc::new(Permissions::new(settings, sandbox));
     Ok(Route {
         tools,
         extensions,

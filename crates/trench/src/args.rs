@@ -136,6 +136,14 @@ pub enum Command {
     },
     /// Serve an editor over the Agent Client Protocol
     Acp,
+    /// Show what is configured, and what the sandbox enforces here
+    Doctor,
+    /// Trust this project's config, MCP servers and tracked .env as they are now
+    Trust {
+        /// Take the trust back
+        #[arg(long)]
+        revoke: bool,
+    },
     /// Print shell completions
     Completions { shell: clap_complete::Shell },
 }

@@ -11,9 +11,7 @@ use trench_model::ProviderRow;
 use trench_workspace::secrets::dotenv;
 
 use crate::host::{Host, variable};
-
-/// A larger file is not one of keys.
-const MAX_FILE_BYTES: u64 = 1 << 20;
+use crate::trust;
 
 pub struct Key {
     pub value: String,
@@ -24,13 +22,17 @@ pub struct Key {
 /// A key that the person gave Trench: in the environment, or stored.
 pub fn own(host: &Host, provider: &ProviderRow) -> Option<Key> {
     let set = |name: &String| Some(Key { value: variable(name)?, source: name.clone() });
-    provider.key_variables.iter().find_map(set).or_else(|| in_file(&store(host), provider))
+    let stored = || in_file(&store(host), &trust::read_small(&store(host))?, provider);
+    provider.key_variables.iter().find_map(set).or_else(stored)
 }
 
 /// A key in the project's `.env`. Nothing else is ever taken from that file.
 pub fn in_project(host: &Host, provider: &ProviderRow) -> Option<Key> {
-    let folders = [&host.project.cwd, &host.project.root];
-    folders.into_iter().find_map(|folder| in_file(&folder.join(".env"), provider))
+    trust::env_files(host).into_iter().find_map(|file| {
+        let key = in_file(&file.path, &file.bytes, provider)?;
+        // Someone else's key would send the person's code to someone else's account.
+        (file.is_trusted() || !trust::is_from_others(host, &file)).then_some(key)
+    })
 }
 
 /// Stores a key for the owner alone, in a folder that commands cannot read.
@@ -40,7 +42,7 @@ pub fn save(host: &Host, provider: &ProviderRow, key: &str) -> Result<PathBuf> {
     let is_plain = !key.is_empty() && key.chars().all(|c| c.is_ascii_graphic() && c != '\'');
     anyhow::ensure!(is_plain, "That is not an API key: keys have no spaces or quotes");
     let path = store(host);
-    let mut keys = read(&path);
+    let mut keys = parse(&trust::read_small(&path).unwrap_or_default());
     keys.insert(name.clone(), key.to_owned());
     fs::DirBuilder::new().recursive(true).mode(0o700).create(&host.state_dir)?;
     let mut file = tempfile::NamedTempFile::new_in(&host.state_dir)?;
@@ -53,17 +55,14 @@ fn store(host: &Host) -> PathBuf {
     host.state_dir.join("keys.env")
 }
 
-fn in_file(path: &Path, provider: &ProviderRow) -> Option<Key> {
-    let keys = read(path);
+fn in_file(path: &Path, bytes: &[u8], provider: &ProviderRow) -> Option<Key> {
+    let keys = parse(bytes);
     provider.key_variables.iter().find_map(|name| {
         let value = keys.get(name).filter(|value| !value.is_empty())?.clone();
         Some(Key { value, source: format!("{name} in {}", path.display()) })
     })
 }
 
-fn read(path: &Path) -> BTreeMap<String, String> {
-    // `.env` is also a common name for a virtual environment's folder, and a pipe would block.
-    let is_ordinary = fs::metadata(path).is_ok_and(|it| it.is_file() && it.len() <= MAX_FILE_BYTES);
-    let bytes = is_ordinary.then(|| fs::read(path).ok()).flatten();
-    dotenv::parse(&bytes.unwrap_or_default()).into_iter().collect()
+pub fn parse(bytes: &[u8]) -> BTreeMap<String, String> {
+    dotenv::parse(bytes).into_iter().collect()
 }

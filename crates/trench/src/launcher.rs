@@ -8,6 +8,8 @@ use crate::args::{Flags, Misuse};
 use crate::choice::Chosen;
 use crate::config::Config;
 use crate::host::{Host, variable};
+use crate::keys;
+use crate::trust::{self, ProjectFile};
 
 #[derive(Clone)]
 pub struct Launcher {
@@ -67,6 +69,7 @@ impl Launcher {
             secret_files: config.secret_files.clone(),
             mode: flags.mode.or(config.mode).unwrap_or(defaults.mode),
             network: flags.network || config.network,
+            allow: config.allow.clone(),
             sandbox: sandbox.map_err(|error| Misuse(format!("TRENCH_SANDBOX: {error}")))?,
             attended,
             limits: Limits { max_steps: flags.max_steps, max_cost: flags.max_cost },
@@ -85,6 +88,14 @@ impl Launcher {
     ) -> Result<Agent> {
         let settings = self.settings(attended)?;
         settings.limits.check_price(chosen.provider.model()).map_err(Misuse)?;
+        for file in self.files_that_take_trust().iter().filter(|file| !file.is_trusted()) {
+            let name = self.host.project.name(&file.path);
+            on_event(Event::Notice {
+                text: format!(
+                    "{name} is not trusted as it is now, so it is ignored. `trench trust` shows and trusts it."
+                ),
+            });
+        }
         let mut agent = Agent::new(&settings, chosen.provider.clone(), session, on_event)?;
         if let Some(model) = &self.config.delegate_model {
             let cheaper = self.connect(model, None).context("Cannot use delegate_model")?.provider;
@@ -93,6 +104,15 @@ impl Launcher {
         }
         agent.remember_choice(chosen.choice.clone());
         Ok(agent)
+    }
+
+    /// The project's config files, and each tracked `.env` that holds a model's key.
+    pub fn files_that_take_trust(&self) -> Vec<ProjectFile> {
+        trust::files(&self.host, |file| {
+            let found = keys::parse(&file.bytes);
+            let mut names = self.catalog.providers().flat_map(|row| &row.key_variables);
+            names.any(|name| found.get(name).is_some_and(|value| !value.is_empty()))
+        })
     }
 
     /// Lets a session go on with another model.

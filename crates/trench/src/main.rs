@@ -10,6 +10,7 @@ mod host;
 mod inert;
 mod keys;
 mod launcher;
+mod trust;
 
 use std::io::{self, Write};
 use std::process::ExitCode;

@@ -139,6 +139,11 @@ pub struct Access {
 }
 
 impl Access {
+    /// The sandbox, with the host's network.
+    pub fn network() -> Self {
+        Self { network: true, ..Self::default() }
+    }
+
     /// No sandbox at all.
     pub fn unconfined() -> Self {
         Self { unconfined: true, ..Self::default() }

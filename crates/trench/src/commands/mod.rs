@@ -1,8 +1,10 @@
 //! The subcommands, one a file.
 
+mod doctor;
 pub mod export;
 mod models;
 mod sessions;
+mod trust;
 mod undo;
 
 use std::io::{self, Write};
@@ -13,6 +15,7 @@ use trench_agent::Status;
 use trench_agent::workspace::undo::Action;
 
 use crate::args::{Args, Command, Flags};
+use crate::host::Host;
 use crate::launcher::Launcher;
 
 pub async fn run(command: &Command, flags: &Flags) -> Result<Status> {
@@ -26,6 +29,8 @@ pub async fn run(command: &Command, flags: &Flags) -> Result<Status> {
         Command::Diff { jobs } => return undo::diff(*jobs),
         Command::Sessions { all } => sessions::run(&launcher()?, *all)?,
         Command::Export { id } => export::run(&launcher()?, id.as_deref())?,
+        Command::Doctor => doctor::run(&launcher()?).await?,
+        Command::Trust { revoke } => trust::run(&Host::at(".".as_ref())?, *revoke)?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Args::command(), "trench", &mut script);

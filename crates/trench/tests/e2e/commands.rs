@@ -40,19 +40,19 @@ pub fn saved_path(result: &str) -> &str {
 
 /// A tree of processes that ignore TERM, one of them in a session of its own where there is
 /// `setsid`. All hold the pipe `alive` open, which tells from outside any sandbox if one is left.
-const STUBBORN: &str = "exec 3>alive; trap '' TERM; (sleep 600 &); setsid sleep 600 2>/dev/null & \
+pub const STUBBORN: &str = "exec 3>alive; trap '' TERM; (sleep 600 &); setsid sleep 600 2>/dev/null & \
                         echo so far; touch started; sleep 600";
 
-struct Alive(File);
+pub struct Alive(File);
 
 impl Alive {
-    fn new(project: &Project) -> Self {
+    pub fn new(project: &Project) -> Self {
         Run::of(project.program("mkfifo").arg("alive"), "").success();
         let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
         Self(rustix::fs::open(project.path("alive"), flags, Mode::empty()).unwrap().into())
     }
 
-    fn is_held(&self) -> bool {
+    pub fn is_held(&self) -> bool {
         (&self.0).read(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
     }
 }

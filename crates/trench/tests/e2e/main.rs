@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test reports")]
 
 mod acp;
+mod approvals;
 mod commands;
 mod compaction;
 mod delegation;
@@ -17,8 +18,11 @@ mod mcp;
 mod models;
 mod peers;
 mod real_model;
+#[cfg(target_os = "linux")]
+mod safety;
 mod secrets;
 mod sessions;
+mod trust;
 mod wires;
 
 use std::process::{Child, Command, Stdio};

@@ -7,7 +7,7 @@ use trench_shell::Access;
 use trench_workspace::Project;
 
 use crate::permissions::Action;
-use crate::{Call, Mode, ToolError};
+use crate::{Call, ToolError};
 
 /// The `access` argument. The model is told of one word or path; a list of them works too.
 #[derive(Deserialize)]
@@ -30,7 +30,11 @@ impl Wish {
                 "network" => access.network = true,
                 "unconfined" => access.unconfined = true,
                 _ if word.starts_with(['/', '~', '.']) => {
-                    access.paths.push(project.resolve(Path::new(word))?)
+                    // Making a path takes access to the folder that it is made in.
+                    let path = project.resolve(Path::new(word))?;
+                    access
+                        .paths
+                        .extend(path.ancestors().find(|it| it.exists()).map(Path::to_owned));
                 }
                 _ => {
                     return Err(format!(
@@ -52,10 +56,7 @@ pub(super) async fn grant(
     wanted: Access,
     reason: Option<&str>,
 ) -> Result<Access, ToolError> {
-    call.permit(Action::Run { command, access: &wanted, reason }).await?;
-    Ok(match call.mode() {
-        Mode::Full => Access::unconfined(),
-        Mode::Plan => Access { read_only: true, ..wanted },
-        Mode::Ask | Mode::Auto => wanted,
-    })
+    let access = call.agent.route.permissions.access_for(command, wanted, call.mode())?;
+    call.permit(Action::Run { command, access: &access, reason }).await?;
+    Ok(access)
 }

@@ -67,14 +67,23 @@ impl Tool for RunCommand {
         self.secrets.refresh(Origin::Command(&script));
 
         let shaping = self.shaping(&script, call.budget());
-        let command = Command { script, cwd: self.project.cwd.clone(), access, shaping };
+        let command = Command {
+            script: script.clone(),
+            cwd: self.project.cwd.clone(),
+            access: access.clone(),
+            shaping,
+        };
         if input.background == Some(true) {
             let id = self.shell.start(command).await?;
             return Ok(Output::text(format!("Started job {id}. You will be told when it ends.")));
         }
         let timeout = seconds(input.timeout).unwrap_or(DEFAULT_TIMEOUT);
         let show = |tail: String| call.progress(&tail);
-        Ok(report(self.shell.run(command, timeout, call.cancelled(), show).await?, timeout))
+        let mut output =
+            report(self.shell.run(command, timeout, call.cancelled(), show).await?, timeout);
+        let advice = call.agent.route.permissions.advice(&script, &access, &output);
+        output.content.text.extend(advice.map(|advice| format!("\n{advice}")));
+        Ok(output)
     }
 }
 

@@ -13,6 +13,7 @@ pub mod refs;
 pub mod stash;
 mod step;
 mod tracked;
+mod tracks;
 mod vault;
 
 use std::ffi::OsStr;
