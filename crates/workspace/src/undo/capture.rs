@@ -142,7 +142,7 @@ pub fn capture_path(store: &Store, path: &Path, expected: State) -> io::Result<S
     };
     match with_entry(path, capture) {
         Ok(state) => state.unwrap_or(Ok(State::Absent)),
-        Err(_) => Ok(State::Gap(Gap { why: Why::Unreadable, folder: false, identity: 0 })),
+        Err(_) => Ok(State::UNREADABLE),
     }
 }
 

@@ -43,6 +43,9 @@ pub enum State {
 }
 
 impl State {
+    /// Something that not even `stat` can tell about.
+    pub const UNREADABLE: State = State::Gap(Gap { why: Why::Unreadable, folder: false, identity: 0 });
+
     pub fn content(&self) -> Option<Id> {
         match self {
             State::File(FileState { id, .. }) | State::Link(id) => Some(*id),
@@ -96,6 +99,7 @@ pub enum Why {
     TooLarge,
     IgnoredAndLarge,
     TooMany,
+    TooDeep,
     StoreFull,
     Unreadable,
     Special,
@@ -109,6 +113,7 @@ impl fmt::Display for Why {
             Why::TooLarge => "too large",
             Why::IgnoredAndLarge => "ignored by git and large",
             Why::TooMany => "too many files",
+            Why::TooDeep => "nested too deeply",
             Why::StoreFull => "no room in the undo store",
             Why::Unreadable => "unreadable",
             Why::Special => "not a regular file",

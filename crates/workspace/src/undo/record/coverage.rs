@@ -22,6 +22,8 @@ pub const SMALL_FILE: u64 = 4 << 20;
 /// An ignored folder is kept up to this many entries, and this many bytes of small files.
 const SMALL_FOLDER: (usize, u64) = (1000, 16 << 20);
 const MAX_DEPTH: usize = 200;
+/// Leaves room for a file's name within the longest path that the system takes.
+const MAX_PATH: usize = 3800;
 
 /// Folders that are never written by hand.
 const ALWAYS_OUTPUT: [&str; 3] = ["node_modules", "__pycache__", "bower_components"];
@@ -71,11 +73,11 @@ impl<'a> Coverage<'a> {
 
     /// Why the folder `entry` at `path`, outside any git folder, is left out.
     pub fn folder(&self, path: &Path, entry: &Entry) -> Option<Why> {
+        if path.iter().count() > MAX_DEPTH || path.as_os_str().len() > MAX_PATH {
+            return Some(Why::TooDeep);
+        }
         if self.tracked.has_folder(path) {
             return None;
-        }
-        if path.iter().count() > MAX_DEPTH {
-            return Some(Why::TooMany);
         }
         if self.scope.is_broad && self.is_beside_the_work(path, entry) {
             return Some(Why::NotProject);

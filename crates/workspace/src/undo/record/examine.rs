@@ -79,7 +79,7 @@ impl Examiner<'_> {
         let opened = match open_to_list(folder) {
             Ok(opened) => Some(opened),
             Err(errno) if is_gone(errno) => None,
-            // Nothing in it can change until its mode does, which is seen.
+            // It is read again when its mode changes.
             Err(Errno::ACCESS) => return Ok(found),
             Err(errno) => return Err(errno.into()),
         };
@@ -101,23 +101,24 @@ impl Examiner<'_> {
             path.push(&name);
             let part = if in_git { layout.part(&path).map(|(_, part)| part) } else { None };
             let was = old.and_then(|old| old.get(&*name)).copied().unwrap_or(Node::ABSENT);
-            let entry = match opened.as_ref().map(|opened| Entry::at(opened.as_fd(), &name)) {
-                _ if part == Some(Part::Unrecorded) => continue,
-                Some(Err(Errno::ACCESS)) => continue,
-                entry => entry.transpose()?.flatten(),
-            };
+            if part == Some(Part::Unrecorded) {
+                continue;
+            }
+            let entry = opened.as_ref().map_or(Ok(None), |it| Entry::at(it.as_fd(), &name));
             let node = match &entry {
-                None => Node::ABSENT,
-                Some(entry) if entry.is_folder() => {
+                Err(_) if was == Node::ABSENT => Node { state: State::UNREADABLE, stamp: 0 },
+                Err(_) => continue,
+                Ok(None) => Node::ABSENT,
+                Ok(Some(entry)) if entry.is_folder() => {
                     Node { state: self.folder_state(tree, &path, entry, was.state, part), stamp: 0 }
                 }
-                Some(entry) => self.file_node(&place, &path, entry, was, part)?,
+                Ok(Some(entry)) => self.file_node(&place, &path, entry, was, part)?,
             };
             if node.state.is_folder() || (part == Some(Part::Objects) && was.state.is_folder()) {
                 found.folders.push(path.clone());
             }
             if node != was {
-                let is_shared = entry.is_some_and(|it| !it.is_folder() && it.links > 1);
+                let is_shared = matches!(entry, Ok(Some(it)) if !it.is_folder() && it.links > 1);
                 found.has_other_names |= is_shared && !in_git && node.state != was.state;
                 found.patch.entries.push(Named { name: name.into(), node });
             }

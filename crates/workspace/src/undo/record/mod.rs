@@ -10,13 +10,14 @@ mod scan;
 mod tree;
 mod watch;
 
+use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use self::coverage::Scope;
 use self::recording::Recording;
 pub(super) use self::recover::recover;
-pub(super) use self::tree::Tree;
+pub(super) use self::tree::contents_of;
 use super::Settings;
 use super::git::Layout;
 use super::restore::{ChangedFile, changed_files};
@@ -40,19 +41,22 @@ pub struct Recorder {
     recording: Option<Recording>,
     is_changing: bool,
     notices: Vec<String>,
+    /// The notices given during the current prompt.
+    told: HashSet<String>,
 }
 
 impl Recorder {
     /// `state_dir` is Trench's state folder; the store goes in its `undo` folder.
     pub fn new(project: Project, state_dir: PathBuf, settings: Settings) -> Recorder {
-        let (prompt, recording, notices) = (None, None, Vec::new());
-        Recorder { project, state_dir, settings, prompt, recording, is_changing: false, notices }
+        let (prompt, recording, is_changing, notices, told) = Default::default();
+        Recorder { project, state_dir, settings, prompt, recording, is_changing, notices, told }
     }
 
     /// Changes from now on belong to the prompt that `session` knows as `id`.
     pub fn begin_prompt(&mut self, session: &str, id: &str, text: &str) {
         self.catch_up();
         self.is_changing = false;
+        self.told.clear();
         self.prompt = Some(Header {
             started: now(),
             session: session.to_owned(),
@@ -122,7 +126,7 @@ impl Recorder {
     /// What the person should be told: what is not covered, and checkpoints that failed.
     pub fn take_notices(&mut self) -> Vec<String> {
         self.notices.extend(self.recording.iter_mut().flat_map(Recording::take_notices));
-        std::mem::take(&mut self.notices)
+        self.notices.drain(..).filter(|notice| self.told.insert(notice.clone())).collect()
     }
 
     fn catch_up(&mut self) {
@@ -161,13 +165,12 @@ impl Recorder {
             // If the log cannot be written either, the notice is all that can be done.
             let _ = recording.store.log(header, &Record::Failed(error.to_string()));
         }
-        let notice = format!(
-            "The checkpoint failed, so this step cannot be undone: {error}. Undo data is kept in {}.",
-            self.state_dir.join("undo").display()
-        );
-        if !self.notices.contains(&notice) {
-            self.notices.push(notice);
-        }
+        let folder = self.state_dir.join("undo");
+        self.notices.push(format!(
+            "The checkpoint failed, so undo may miss what this step changes: {error}. \
+             Check that {} has room and can be written.",
+            folder.display()
+        ));
     }
 }
 

@@ -36,6 +36,10 @@ pub fn beyond_undo(root: &Path, changes: &[Change]) -> Option<String> {
         (State::Absent, State::Gap(gap)) if !matches!(gap.why, Why::Output | Why::Special) => {
             Some((&*change.path, gap))
         }
+        // What changed in a folder before it was closed cannot be seen.
+        (_, State::Folder(mode)) if mode & 0o500 != 0o500 && !rustix::process::geteuid().is_root() => {
+            Some((&*change.path, Gap { why: Why::Unreadable, folder: true, identity: 0 }))
+        }
         _ => None,
     });
     let gaps = gaps.filter(|(_, gap)| !renamed.contains(&gap.identity));

@@ -137,9 +137,7 @@ impl Recording {
         self.catch_up()?;
         let Some(header) = self.status.prompt.clone() else { return Ok(None) };
         self.store.flush_log(&header)?;
-        if self.store.is_due()? {
-            self.store.prune()?;
-        }
+        self.store.prune_if_due()?;
         (self.commands, self.status.working) = (0, false);
         self.status.editing.clear();
         self.publish().map(|()| Some(self.store.log_path(&header)))

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
 use std::fs::File;
+use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -56,16 +57,6 @@ impl Tree {
         let mut tree = Tree::default();
         journal::read(&file, |patch| tree.apply(patch, &mut |_, _, _| {}))?;
         Ok(Some(tree))
-    }
-
-    /// Passes the contents that the tree at `path` names to `take`.
-    pub fn contents(
-        path: &Path,
-        take: impl FnOnce(&mut dyn Iterator<Item = Id>),
-    ) -> io::Result<()> {
-        let tree = Tree::load(path)?.unwrap_or_default();
-        take(&mut tree.folders.values().flatten().filter_map(|(_, node)| node.state.content()));
-        Ok(())
     }
 
     pub fn folder(&self, path: &Path) -> Option<&Folder> {
@@ -133,6 +124,23 @@ impl Tree {
             changed(&path, node.state, State::Absent);
         }
     }
+}
+
+/// The contents that the tree in the file at `path` names, found without the memory for a tree.
+pub fn contents_of(path: &Path) -> io::Result<impl Iterator<Item = Id> + use<>> {
+    let (hasher, mut folders) = (RandomState::new(), BTreeMap::<PathBuf, HashMap<_, _>>::new());
+    let apply = |Patch { folder, entries }| {
+        for entry in entries.iter().filter(|entry| entry.node.state == State::Absent) {
+            let gone = folder.join(&*entry.name);
+            while let Some((below, _)) = folders.range(gone.clone()..).next().filter(|it| it.0.starts_with(&gone)) {
+                folders.remove(&below.clone());
+            }
+        }
+        let contents = entries.iter().map(|it| (hasher.hash_one(&it.name), it.node.state.content()));
+        folders.entry(folder).or_default().extend(contents);
+    };
+    if_found(File::open(path))?.map(|file| journal::read(&file, apply)).transpose()?;
+    Ok(folders.into_values().flat_map(HashMap::into_values).flatten())
 }
 
 /// The contents of the files in an earlier run's tree, by stamp, in a quarter of a tree's memory.

@@ -72,6 +72,7 @@ pub enum Reason {
     Partly,
     Moved,
     StagedSince,
+    Stashed,
     Either,
     NotCovered(Why),
     NotEmpty,
@@ -83,7 +84,7 @@ pub enum Reason {
 impl Reason {
     pub fn yields_to_force(&self) -> bool {
         use Reason as R;
-        matches!(self, R::Changed | R::Partly | R::Moved | R::StagedSince | R::NoFolder)
+        matches!(self, R::Changed | R::Partly | R::Moved | R::StagedSince | R::Stashed | R::NoFolder)
     }
 }
 
@@ -96,6 +97,7 @@ impl fmt::Display for Reason {
                 out.write_str("you have moved it since, so the branch and index stay too")
             }
             Reason::StagedSince => out.write_str("what you have staged since stays staged"),
+            Reason::Stashed => out.write_str("it may hold your work on a file that was skipped"),
             Reason::Either => {
                 out.write_str("changed while only a job ran, or after Trench was killed")
             }

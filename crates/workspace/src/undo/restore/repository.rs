@@ -160,6 +160,8 @@ impl Plan<'_> {
     fn mind_logs(&mut self) {
         let layout = self.layout;
         let paths: BTreeSet<_> = self.moves.keys().chain(self.left.keys()).cloned().collect();
+        let has_left_files = self.left.keys().any(|path| layout.git_folder(path).is_none());
+        let size = |state| if let State::File(file) = state { file.size } else { 0 };
         for path in &paths {
             let Some((git_dir, part)) = layout.part(path) else { continue };
             let Ok(name) = path.strip_prefix(git_dir.join("logs")) else {
@@ -170,10 +172,12 @@ impl Plan<'_> {
             };
             let (owner, head) = (git_dir.join(name), git_dir.join("HEAD"));
             if name == Path::new("refs/stash") {
-                if self.left.contains_key(path) || self.left.contains_key(&owner) {
+                let is_dropped = self.moves.get(path).is_some_and(|&(from, to)| size(to) < size(from));
+                let is_changed = self.left.contains_key(path) || self.left.contains_key(&owner);
+                if is_changed || (is_dropped && has_left_files) {
                     self.moves.retain(|other, _| other != path && *other != owner);
                     self.left.remove(path);
-                    self.left.insert(owner, Reason::Changed);
+                    self.left.insert(owner, if is_changed { Reason::Changed } else { Reason::Stashed });
                 }
                 continue;
             }

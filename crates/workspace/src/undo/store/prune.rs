@@ -11,7 +11,7 @@ use super::prompt::Prompt;
 use super::run::runs_in;
 use super::{Lock, Store, if_found, paths_in, private_file};
 use crate::undo::git::Vault;
-use crate::undo::record::Tree;
+use crate::undo::record::contents_of;
 use crate::undo::state::{Id, now};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -31,12 +31,21 @@ impl Store {
         Ok(self.blobs().size()? > self.settings.max_store_bytes / 4 * 3)
     }
 
-    /// Whether the store has grown much, or a day has passed, since it was last pruned.
-    pub fn is_due(&self) -> io::Result<bool> {
-        let mark = self.folder.join("pruned");
-        let Some(size) = if_found(fs::read_to_string(&mark))? else { return Ok(true) };
-        let limit = size.parse().unwrap_or(0) + self.settings.max_store_bytes / 16;
-        Ok(self.blobs().size()? > limit || age(mark.metadata()?.modified()?) > DAY)
+    /// Prunes if the store has grown much since it last was, and else once a day.
+    pub fn prune_if_due(&self) -> io::Result<()> {
+        let mut mark = private_file().open(self.folder.join("pruned"))?;
+        let size = io::read_to_string(&mut mark)?.parse().unwrap_or(0);
+        let has_grown = self.blobs().size()? > size + self.settings.max_store_bytes / 16;
+        if has_grown || age(mark.metadata()?.modified()?) > DAY {
+            return self.prune();
+        }
+        // Stores that were each used once would otherwise never be looked at again.
+        let swept = private_file().open(self.state_dir.join("undo/swept"))?;
+        if age(swept.metadata()?.modified()?) > DAY / 24 {
+            swept.set_modified(SystemTime::now())?;
+            self.prune_other_stores()?;
+        }
+        Ok(())
     }
 
     /// Prunes this store and the others, unless somebody is using it at this moment.
@@ -48,7 +57,7 @@ impl Store {
         let mut wanted = Wanted::default();
         let runs = self.runs()?;
         for tree in runs.iter().map(|run| run.tree.clone()).chain([self.last_tree()]) {
-            Tree::contents(&tree, |ids| wanted.bytes += self.want(&mut wanted.ids, ids))?;
+            wanted.bytes += self.want(&mut wanted.ids, contents_of(&tree)?);
         }
         let edited = runs.iter().flat_map(|run| &run.status.editing);
         self.want(&mut wanted.ids, edited.filter_map(|change| change.before.content()));

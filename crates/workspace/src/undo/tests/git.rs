@@ -126,6 +126,16 @@ fn a_dropped_stash_comes_back_beside_one_that_the_person_has_made_since() {
 }
 
 #[test]
+fn the_persons_work_stays_in_the_stash_if_its_file_cannot_be_restored() {
+    let mut scratch = Scratch::repository("echo 1 > a");
+    scratch.person("echo unsaved > a");
+    scratch.agent("git stash -q");
+    scratch.person("echo later > a");
+    assert_has(&scratch.undo(), "skipped  .git/refs/stash (it may hold your work");
+    assert_eq!(scratch.person("cat a; git show stash:a"), "later\nunsaved\n");
+}
+
+#[test]
 fn rm_rf_git_is_undone_from_a_subfolder_and_for_a_nested_repository() {
     let mut scratch = with_history();
     scratch.person("git clone -q . a/nested");
