@@ -118,7 +118,8 @@ fn main() -> Result<()> {
 
 fn build_trench() -> Result<PathBuf> {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--release", "-p", "trench-cli"]).current_dir(env!("CARGO_MANIFEST_DIR"));
+    cargo.args(["build", "--release", "--bin", "trench"]);
+    cargo.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."));
     ensure!(cargo.status()?.success(), "Trench did not build");
     let this = std::env::current_exe()?;
     Ok(this.ancestors().nth(2).context("no target folder")?.join("release/trench"))

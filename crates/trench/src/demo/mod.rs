@@ -49,7 +49,10 @@ pub async fn run(is_json: bool) -> Result<Status> {
     let mut show = |event: Event| {
         match &event {
             // Where there is no sandbox, commands need approval. These are our own.
-            Event::Approval { id, .. } => return Ok(control.answer(*id, Decision::Once)),
+            Event::Approval { id, .. } => {
+                control.answer(*id, Decision::Once);
+                return Ok(());
+            }
             Event::ToolEnd { is_error, .. } => passed = !is_error,
             _ => {}
         }
