@@ -27,6 +27,7 @@ mod project;
 mod request;
 mod server;
 mod site;
+mod terminal;
 mod turn;
 mod wire;
 
@@ -36,7 +37,9 @@ pub use request::{Item, Request, ToolResult};
 pub use serde_json::{Value, json};
 pub use server::{Server, Timing};
 pub use site::{Page, Site};
+pub use terminal::Terminal;
 pub use turn::Turn;
+pub use vt100;
 pub use wire::Wire;
 
 /// A shell script that is an MCP server. Its argument is how many filler tools it has.

@@ -24,6 +24,7 @@ pub struct Config {
     pub tool_calls: Option<ToolCalls>,
     pub mode: Option<Mode>,
     pub network: bool,
+    pub bell: Option<bool>,
     pub allow: Allow,
     pub secret_files: Vec<String>,
     pub hooks: Vec<Hook>,
@@ -66,6 +67,7 @@ impl Config {
             tool_calls: project.tool_calls.or(self.tool_calls),
             mode: project.mode.or(self.mode),
             network: project.network || self.network,
+            bell: project.bell.or(self.bell),
             allow: Allow {
                 network: both(self.allow.network, project.allow.network),
                 unconfined: both(self.allow.unconfined, project.allow.unconfined),

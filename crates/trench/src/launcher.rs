@@ -17,6 +17,8 @@ pub struct Launcher {
     pub host: Host,
     pub config: Config,
     pub catalog: Catalog,
+    /// What the person types to trust the project, in the front end that they use.
+    pub trust_command: &'static str,
 }
 
 impl Launcher {
@@ -26,7 +28,8 @@ impl Launcher {
 
     pub fn on(host: Host, flags: Flags) -> Result<Self> {
         let config = Config::load(&host)?;
-        Ok(Launcher { catalog: config.catalog()?, flags, host, config })
+        let (catalog, trust_command) = (config.catalog()?, "`trench trust`");
+        Ok(Launcher { flags, host, config, catalog, trust_command })
     }
 
     pub fn sessions(&self) -> Sessions {
@@ -53,7 +56,7 @@ impl Launcher {
     }
 
     pub fn settings(&self, attended: bool) -> Result<Settings> {
-        let Launcher { flags, host, config, catalog } = self;
+        let Launcher { flags, host, config, catalog, .. } = self;
         let folder = |dir: &std::path::PathBuf| match host.project.resolve(dir) {
             Ok(real) if real.is_dir() => Ok(real),
             _ => bail!(Misuse(format!("--add-dir {} is not a folder.", dir.display()))),
@@ -92,7 +95,8 @@ impl Launcher {
             let name = self.host.project.name(&file.path);
             on_event(Event::Notice {
                 text: format!(
-                    "{name} is not trusted as it is now, so it is ignored. `trench trust` shows and trusts it."
+                    "{name} is not trusted as it is now, so it is ignored. {} shows and trusts it.",
+                    self.trust_command
                 ),
             });
         }

@@ -11,6 +11,7 @@ mod inert;
 mod keys;
 mod launcher;
 mod trust;
+mod tui;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -18,7 +19,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use trench_agent::Status;
 
-use args::{Args, Misuse};
+use args::{Args, Command, Misuse};
 use inert::inert;
 use launcher::Launcher;
 
@@ -43,12 +44,17 @@ fn main() -> ExitCode {
 
 async fn run(args: Args) -> Result<Status> {
     let Args { command, flags, .. } = &args;
-    if let Some(command) = command {
-        return commands::run(command, flags).await;
+    let draws = !args.plain && !flags.json && tui::is_possible();
+    match command {
+        Some(Command::Demo) if draws => return tui::demo::run().await,
+        Some(command) => return commands::run(command, flags).await,
+        None => {}
     }
     let launcher = Launcher::new(flags.clone())?;
     if args.print.is_some() {
         front::print::run(&launcher, args.prompt()).await
+    } else if draws {
+        tui::run(launcher, args.prompt()).await
     } else {
         front::plain::run(&launcher, args.prompt()).await
     }

@@ -7,9 +7,14 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use crate::host::Host;
+use crate::keys;
 
 pub const CONFIG: &str = ".trench/config.toml";
 pub const MCP: &str = ".mcp.json";
+
+/// What the person is told before they trust.
+pub const RISK: &str =
+    "Config can start programs, loosen the sandbox and choose where your code is sent.";
 
 /// A larger file is none of config or keys.
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -28,6 +33,14 @@ impl ProjectFile {
         let bytes = read_small(&path)?;
         let name = blake3::hash(path.as_os_str().as_bytes()).to_hex();
         Some(Self { record: host.state_dir.join(RECORDS).join(name.as_str()), path, bytes })
+    }
+
+    /// What the person is shown of it: everything but the values in a `.env`.
+    pub fn shown(&self) -> String {
+        match self.path.ends_with(".env") {
+            true => keys::parse(&self.bytes).into_keys().map(|name| name + "=…\n").collect(),
+            false => String::from_utf8_lossy(&self.bytes).into_owned(),
+        }
     }
 
     pub fn is_trusted(&self) -> bool {

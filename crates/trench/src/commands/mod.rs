@@ -2,7 +2,7 @@
 
 mod doctor;
 pub mod export;
-mod models;
+pub mod models;
 mod sessions;
 mod trust;
 mod undo;

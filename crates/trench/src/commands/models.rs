@@ -20,7 +20,7 @@ struct Offer<'a> {
 }
 
 pub async fn run(launcher: &Launcher) -> Result<()> {
-    let offers = join_all(launcher.catalog.providers().map(|row| offer(launcher, row))).await;
+    let offers = offers(launcher).await;
     let mut out = io::stdout().lock();
     for Offer { provider, state, models } in offers {
         if !launcher.flags.json {
@@ -29,11 +29,10 @@ pub async fn run(launcher: &Launcher) -> Result<()> {
         let default = provider.default_model.as_ref().map(|id| format!("{}/{id}", provider.name));
         for model in models {
             let is_default = Some(&model.name) == default.as_ref();
-            let price = model.price.as_ref().map(|price| (price.input, price.output));
             // A server's own list says nothing of the window that it will give.
             let window = launcher.catalog.has_row(&model.name).then_some(model.window);
             if launcher.flags.json {
-                let (input, output) = price.unzip();
+                let (input, output) = model.price.as_ref().map(|it| (it.input, it.output)).unzip();
                 let row = json!({"type": "model", "name": model.name, "default": is_default,
                     "window": window, "input_usd": input, "output_usd": output});
                 writeln!(out, "{row}")?;
@@ -41,13 +40,7 @@ pub async fn run(launcher: &Launcher) -> Result<()> {
             }
             let name = inert_line(&model.name, 200);
             let window = window.map(|tokens| format!("{}k", tokens / 1000)).unwrap_or_default();
-            let price = match price {
-                Some((0.0, 0.0)) => "free".to_owned(),
-                Some((input, output)) => {
-                    format!("${input:.2} in, ${output:.2} out per million tokens")
-                }
-                None => "price unknown".to_owned(),
-            };
+            let price = price(&model);
             let mark = if is_default { " (default)" } else { "" };
             writeln!(out, "  {name:<40} {window:>5}  {price}{mark}")?;
         }
@@ -56,6 +49,23 @@ pub async fn run(launcher: &Launcher) -> Result<()> {
         writeln!(out, "\nChoose with --model PROVIDER/ID. Ids that are not listed work too.")?;
     }
     Ok(())
+}
+
+/// The models that can be used now.
+pub async fn usable(launcher: &Launcher) -> Vec<Model> {
+    offers(launcher).await.into_iter().flat_map(|offer| offer.models).collect()
+}
+
+pub fn price(model: &Model) -> String {
+    match model.price.as_ref().map(|price| (price.input, price.output)) {
+        Some((0.0, 0.0)) => "free".to_owned(),
+        Some((input, output)) => format!("${input:.2} in, ${output:.2} out per million tokens"),
+        None => "price unknown".to_owned(),
+    }
+}
+
+async fn offers(launcher: &Launcher) -> Vec<Offer<'_>> {
+    join_all(launcher.catalog.providers().map(|row| offer(launcher, row))).await
 }
 
 async fn offer<'a>(launcher: &Launcher, provider: &'a ProviderRow) -> Offer<'a> {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::host::Host;
 use crate::inert::inert;
-use crate::{keys, trust};
+use crate::trust;
 
 /// Needs no config, so that it also works when a trusted one is at fault.
 pub fn run(host: &Host, revoke: bool) -> Result<()> {
@@ -18,18 +18,12 @@ pub fn run(host: &Host, revoke: bool) -> Result<()> {
         return Ok(writeln!(out, "Nothing in this project {state}.")?);
     }
     for file in files.iter().filter(|_| !revoke) {
-        let shown = match file.path.ends_with(".env") {
-            true => keys::parse(&file.bytes).into_keys().map(|name| name + "=…\n").collect(),
-            false => String::from_utf8_lossy(&file.bytes).into_owned(),
-        };
+        let shown = file.shown();
         writeln!(out, "{}:", inert(&host.project.name(&file.path)))?;
         inert(&shown).lines().chain([""]).try_for_each(|line| writeln!(out, "    {line}"))?;
     }
     if !revoke && io::stdin().is_terminal() {
-        write!(
-            out,
-            "Config can start programs, loosen the sandbox and choose where your code is sent. Trust this? [y/N] "
-        )?;
+        write!(out, "{} Trust this? [y/N] ", trust::RISK)?;
         out.flush()?;
         let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
         ensure!(

@@ -2,15 +2,17 @@
 
 use std::fs;
 use std::io::{self, IsTerminal};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::pin::pin;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
+use tempfile::TempDir;
 use tokio::sync::mpsc;
-use trench_agent::{Agent, Decision, Event, Session, Settings, Status};
+use trench_agent::{Agent, Control, Decision, Event, Session, Settings, Status};
 use trench_model::{Delta, Error, Model, OnDelta, Provider, Replay, Reply, Request};
 
 use crate::front::json;
@@ -23,54 +25,81 @@ const SHOP: [(&str, &str); 3] = [
     ("shipping.sh", include_str!("shop/shipping.sh")),
     ("test.sh", include_str!("shop/test.sh")),
 ];
-const PROMPT: &str =
+pub const PROMPT: &str =
     "A customer paid for shipping on an order of exactly $50.00. Find out why, and fix it.";
-const OPENING: &str = "This is a replay: the model's replies are recorded, and need no key. \
+pub const OPENING: &str = "This is a replay: the model's replies are recorded, and need no key. \
     The loop and the tools are real, and work on a sample shop in a scratch folder.";
-const CLOSING: &str = "That was a replay. `trench models` shows how to get a model of your own.";
+pub const CLOSING: &str =
+    "That was a replay. `trench models` shows how to get a model of your own.";
 const WORD_TIME: Duration = Duration::from_millis(35);
 
+/// An agent in the shop, ready for [`PROMPT`].
+pub struct Demo {
+    pub agent: Agent,
+    pub shop: PathBuf,
+    /// Whether the latest call went well.
+    passed: Arc<AtomicBool>,
+    _scratch: TempDir,
+}
+
+impl Demo {
+    pub fn new(on_event: impl Fn(Event) + Send + Sync + 'static) -> Result<Self> {
+        let scratch = tempfile::tempdir().context("Cannot make a scratch folder")?;
+        let settings = open_shop(scratch.path())?;
+        let replay = Replay::new(serde_json::from_str(include_str!("replies.json"))?);
+        let provider: Arc<dyn Provider> =
+            if io::stdout().is_terminal() { Arc::new(Typing(replay)) } else { Arc::new(replay) };
+        let (passed, control) = (Arc::<AtomicBool>::default(), Arc::<OnceLock<Control>>::default());
+        let (noted, answerer) = (passed.clone(), control.clone());
+        let watch = move |event| match (&event, answerer.get()) {
+            // Where there is no sandbox, commands need approval. These are our own.
+            (Event::Approval { id, .. }, Some(control)) => control.answer(*id, Decision::Once),
+            (Event::ToolEnd { is_error, .. }, _) => {
+                noted.store(!is_error, Relaxed);
+                on_event(event);
+            }
+            _ => on_event(event),
+        };
+        let agent = Agent::new(&settings, provider, Session::in_memory(), watch)?;
+        control.get_or_init(|| agent.control());
+        Ok(Demo { agent, shop: settings.project.root, passed, _scratch: scratch })
+    }
+
+    /// The recording claims success whatever happened, so this looks at what did.
+    pub fn check(&self, status: Status) -> Result<Status> {
+        ensure!(
+            status != Status::Done || self.passed.load(Relaxed),
+            "The shop's tests did not pass here. `trench doctor` may say why."
+        );
+        Ok(status)
+    }
+}
+
+/// Plays the demo line by line.
 pub async fn run(is_json: bool) -> Result<Status> {
     let mut signals = Signals::listen()?;
-    let scratch = tempfile::tempdir().context("Cannot make a scratch folder")?;
-    let replay = Replay::new(serde_json::from_str(include_str!("replies.json"))?);
-    let provider: Arc<dyn Provider> =
-        if io::stdout().is_terminal() { Arc::new(Typing(replay)) } else { Arc::new(replay) };
     let (sender, mut events) = mpsc::unbounded_channel();
-    let on_event = move |event| drop(sender.send(event));
-    let mut agent =
-        Agent::new(&open_shop(scratch.path())?, provider, Session::in_memory(), on_event)?;
+    let mut demo = Demo::new(move |event| drop(sender.send(event)))?;
 
     let mut lines = if is_json { Lines::progress() } else { Lines::conversation() };
     lines.line(Voice::Aside, OPENING)?;
     lines.line(Voice::Person, &format!("\n> {PROMPT}\n"))?;
-    let control = agent.control();
-    let mut passed = false;
-    let mut show = |event: Event| {
-        match &event {
-            // Where there is no sandbox, commands need approval. These are our own.
-            Event::Approval { id, .. } => {
-                control.answer(*id, Decision::Once);
-                return Ok(());
+    let control = demo.agent.control();
+    let mut show =
+        |event: Event| if is_json { json::print(&event) } else { show_in_full(&mut lines, &event) };
+    let status = {
+        let mut work = pin!(signals.during(&control, demo.agent.prompt(PROMPT)));
+        loop {
+            tokio::select! {
+                Some(event) = events.recv() => show(event)?,
+                outcome = &mut work => break outcome.status,
             }
-            Event::ToolEnd { is_error, .. } => passed = !is_error,
-            _ => {}
-        }
-        if is_json { json::print(&event) } else { show_in_full(&mut lines, &event) }
-    };
-    let mut work = pin!(signals.during(&control, agent.prompt(PROMPT)));
-    let status = loop {
-        tokio::select! {
-            Some(event) = events.recv() => show(event)?,
-            outcome = &mut work => break outcome.status,
         }
     };
     while let Ok(event) = events.try_recv() {
         show(event)?;
     }
-    if status == Status::Done {
-        // The recording claims success whatever happened.
-        ensure!(passed, "The shop's tests did not pass here. `trench doctor` may say why.");
+    if demo.check(status)? == Status::Done {
         lines.line(Voice::Aside, CLOSING)?;
     }
     Ok(status)

@@ -281,7 +281,8 @@ impl Console {
                 self.take_events();
             }
             (Some(Intent::Withdraw), Some(control)) => {
-                let is_ours = |it: &Queued| it.steer.is_none_or(|id| control.withdraw(id).is_some());
+                let is_ours =
+                    |it: &Queued| it.steer.is_none_or(|id| control.withdraw(id).is_some());
                 if let Some(queued) = self.state.queue.pop_back().filter(is_ours) {
                     self.state.prompt.put_back(&queued.text);
                 }

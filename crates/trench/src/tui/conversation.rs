@@ -10,14 +10,15 @@ use super::{mentions, welcome};
 use crate::choice::Chosen;
 use crate::launcher::Launcher;
 
-pub struct Conversation<'a> {
-    pub launcher: &'a Launcher,
+pub struct Conversation {
+    pub launcher: Launcher,
     pub console: Console,
     pub agent: Agent,
     pub chosen: Chosen,
 }
 
-pub async fn run(launcher: &Launcher, first: String) -> Result<Status> {
+pub async fn run(launcher: Launcher, first: String) -> Result<Status> {
+    let launcher = Launcher { trust_command: "/trust", ..launcher };
     let (host, flags) = (&launcher.host, &launcher.flags);
     let wants_picker = flags.resume.as_deref() == Some("") && !flags.fork;
     let fresh = || Ok(launcher.sessions().create(&host.project.root));
@@ -29,7 +30,7 @@ pub async fn run(launcher: &Launcher, first: String) -> Result<Status> {
     welcome::greet(&mut console, host);
     let chosen = match chosen {
         Some(chosen) => chosen,
-        None => match welcome::first_run(&mut console, launcher).await {
+        None => match welcome::first_run(&mut console, &launcher).await {
             Some(chosen) => chosen,
             None => return Ok(Status::Done),
         },
@@ -54,7 +55,7 @@ pub async fn run(launcher: &Launcher, first: String) -> Result<Status> {
     Ok(if talk.console.signals.must_leave { Status::Interrupted } else { Status::Done })
 }
 
-impl Conversation<'_> {
+impl Conversation {
     async fn act(&mut self, line: &str) {
         let acted = if let Some((command, rest)) = Command::of(line) {
             self.command(command, line, rest).await
@@ -107,6 +108,13 @@ impl Conversation<'_> {
         self.console.state.offers_plan = false;
         self.console.state.transcript.answer.clear();
         Ok(())
+    }
+
+    /// Goes on in `session` as a new run would: with the model that it or the config names.
+    pub async fn open(&mut self, session: Session) -> Result<()> {
+        let chosen = self.launcher.choose(&session).await?.unwrap_or_else(|| self.chosen.clone());
+        self.enter(session, chosen)?;
+        self.begin()
     }
 
     /// Shows where the session stands.

@@ -23,7 +23,7 @@ pub fn files(project: &Project) -> Arc<[Item]> {
 pub fn attach(text: &str, project: &Project, takes_images: bool) -> Result<Content> {
     let mut content = Content::from(text);
     for name in mentioned(text).filter(|name| is_image_name(name)) {
-        let Some(path) = project.resolve(name.as_ref()).ok().filter(|path| path.is_file()) else {
+        let Some(path) = project.resolve(name).ok().filter(|path| path.is_file()) else {
             continue;
         };
         ensure!(takes_images, "This model takes no images. Leave out {name}, or use /model.");
@@ -38,7 +38,7 @@ pub fn attach(text: &str, project: &Project, takes_images: bool) -> Result<Conte
 pub fn tell_of_files(text: &str, project: &Project, agent: &mut Agent) {
     let (mut room, mut seen) = (agent.result_budget() as u64, std::collections::HashSet::new());
     for name in mentioned(text).filter(|name| !is_image_name(name) && seen.insert(*name)) {
-        if let Ok(path) = project.resolve(name.as_ref())
+        if let Ok(path) = project.resolve(name)
             && path.starts_with(&project.root)
             && path.metadata().is_ok_and(|file| file.len() <= room)
             && let Ok(bytes) = read_bytes(&path)
@@ -64,7 +64,9 @@ fn mentioned(text: &str) -> impl Iterator<Item = &str> {
         let rest = &text[at + 1..];
         match rest.strip_prefix('"') {
             Some(quoted) => quoted.split('"').next(),
-            None => Some(rest.split(char::is_whitespace).next()?.trim_end_matches(['.', ',', '?', ':'])),
+            None => {
+                Some(rest.split(char::is_whitespace).next()?.trim_end_matches(['.', ',', '?', ':']))
+            }
         }
     })
 }

@@ -23,7 +23,8 @@ impl Editing {
         let editor = variable("VISUAL").or_else(|| variable("EDITOR"));
         // As for git, the variable may hold arguments, as in `code --wait`.
         let script = format!("{} \"$1\"", editor.as_deref().unwrap_or("vi"));
-        let editor = Command::new("/bin/sh").args(["-c", &script, "sh"]).arg(file.path()).spawn()?;
+        let editor =
+            Command::new("/bin/sh").args(["-c", &script, "sh"]).arg(file.path()).spawn()?;
         Ok(Editing { file, editor })
     }
 
@@ -46,7 +47,11 @@ pub async fn copy(text: &str) -> bool {
     };
     let run = async {
         let mut command = Command::new(program[0]);
-        command.args(&program[1..]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        command
+            .args(&program[1..])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
         let mut child = command.spawn().ok()?;
         child.stdin.take()?.write_all(text.as_bytes()).await.ok()?;
         child.wait().await.ok()

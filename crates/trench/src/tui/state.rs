@@ -93,7 +93,9 @@ impl State {
             Event::ToolEnd { id, .. } => self.drop_questions(|question| question.call_id == *id),
             Event::Mode { mode } => self.status.mode = *mode,
             Event::Compacting => self.is_compacting = true,
-            Event::Compacted { after, .. } => (self.is_compacting, self.status.tokens) = (false, *after),
+            Event::Compacted { after, .. } => {
+                (self.is_compacting, self.status.tokens) = (false, *after)
+            }
             Event::Result(ending) => {
                 let took = self.working.map(|since| since.elapsed()).unwrap_or_default();
                 self.transcript.settle();
@@ -176,7 +178,8 @@ impl State {
         let decision = question.press(key)?;
         let id = question.id;
         if !matches!(decision, Decision::Refuse(_)) {
-            let note = if decision == Decision::Once { "  Allowed" } else { "  Allowed from now on" };
+            let note =
+                if decision == Decision::Once { "  Allowed" } else { "  Allowed from now on" };
             self.transcript.append(Line::new(DIM, note));
         }
         self.transcript.reviewed(&question.call_id);

@@ -38,8 +38,10 @@ pub fn introduce(console: &mut Console, chosen: &Chosen) {
 /// Helps the person to a model. `None` means that they left without one.
 pub async fn first_run(console: &mut Console, launcher: &Launcher) -> Option<Chosen> {
     while !console.must_leave {
-        let others =
-            [Item::new(DEMO, "a replay; needs no key"), Item::new(LOCAL, "Ollama, llama.cpp or LM Studio")];
+        let others = [
+            Item::new(DEMO, "a replay; needs no key"),
+            Item::new(LOCAL, "Ollama, llama.cpp or LM Studio"),
+        ];
         let items = others.into_iter().chain(providers(launcher)).collect();
         let picker = Picker::new("No model is set up yet. How shall we start?", Takes::Item, items);
         let outcome = match console.pick(picker).await?.as_str() {

@@ -13,13 +13,17 @@ const BOTH: &str = "Files and conversation";
 const CONVERSATION: &str = "Conversation only";
 const FILES: &str = "Files only";
 
-pub async fn diff(talk: &mut Conversation<'_>) -> Result<()> {
+pub async fn diff(talk: &mut Conversation) -> Result<()> {
     let changes = talk.console.attend(talk.agent.diff(), |_| None).await?;
     for file in &changes.files {
-        let mut lines = vec![Line::new(BOLD, file.path.to_string_lossy()).then(&diff::tally(&file.hunks))];
+        let mut lines =
+            vec![Line::new(BOLD, file.path.to_string_lossy()).then(&diff::tally(&file.hunks))];
         // What the rest of the header says, the heading and the hunks say too.
-        let is_news = |line: &&str| !["diff ", "--- ", "+++ "].iter().any(|it| line.starts_with(it));
-        lines.extend(file.header.lines().filter(is_news).map(|line| Line::spaces(2).with(DIM, line)));
+        let is_news =
+            |line: &&str| !["diff ", "--- ", "+++ "].iter().any(|it| line.starts_with(it));
+        lines.extend(
+            file.header.lines().filter(is_news).map(|line| Line::spaces(2).with(DIM, line)),
+        );
         lines.extend(diff::render(&file.hunks, usize::MAX, talk.width()));
         talk.print(lines);
     }
@@ -27,13 +31,13 @@ pub async fn diff(talk: &mut Conversation<'_>) -> Result<()> {
     Ok(())
 }
 
-pub async fn undo(talk: &mut Conversation<'_>, rest: &str) -> Result<()> {
+pub async fn undo(talk: &mut Conversation, rest: &str) -> Result<()> {
     let report = talk.console.attend(talk.agent.undo(is_forced(rest)?), |_| None).await?;
     talk.note(&report.to_string());
     Ok(())
 }
 
-pub async fn redo(talk: &mut Conversation<'_>, rest: &str) -> Result<()> {
+pub async fn redo(talk: &mut Conversation, rest: &str) -> Result<()> {
     let report = talk.console.attend(talk.agent.redo(is_forced(rest)?), |_| None).await?;
     talk.note(&report.to_string());
     Ok(())
@@ -44,7 +48,7 @@ fn is_forced(rest: &str) -> Result<bool> {
     Ok(!rest.is_empty())
 }
 
-pub async fn rewind(talk: &mut Conversation<'_>) -> Result<()> {
+pub async fn rewind(talk: &mut Conversation) -> Result<()> {
     let prompts = sessions::history(talk)?.prompts()?;
     ensure!(!prompts.is_empty(), "This session has no prompts to go back to.");
     let item = |(index, point): (usize, &trench_agent::RewindPoint)| {

@@ -5,6 +5,7 @@ mod help;
 mod models;
 mod reports;
 mod sessions;
+mod trust;
 
 use anyhow::{Result, bail};
 use trench_agent::Shortcuts;
@@ -35,11 +36,12 @@ pub enum Command {
     Copy,
     Export,
     Init,
+    Trust,
     Exit,
 }
 
 /// Each command, its name, what may follow it, and what it does.
-const COMMANDS: [(Command, &str, &str, &str); 18] = [
+const COMMANDS: [(Command, &str, &str, &str); 19] = [
     (Command::Help, "/help", "", "Commands and keys"),
     (Command::Model, "/model", "[NAME]", "Change the model"),
     (Command::Mode, "/mode", "[MODE]", "Change what is allowed without asking"),
@@ -57,6 +59,7 @@ const COMMANDS: [(Command, &str, &str, &str); 18] = [
     (Command::Copy, "/copy", "[code]", "Copy the last answer, or its last code block"),
     (Command::Export, "/export", "[FILE]", "Write the session as Markdown"),
     (Command::Init, "/init", "", "Draft an AGENTS.md for this project"),
+    (Command::Trust, "/trust", "", "Show this project's config, and trust it"),
     (Command::Exit, "/exit", "", "Leave"),
 ];
 
@@ -88,12 +91,14 @@ pub fn check_known(line: &str, shortcuts: &Shortcuts) -> Result<()> {
         && shortcuts.expand(line).is_none()
         && !std::path::Path::new(word).exists()
     {
-        bail!("There is no command {word}. /help lists them. To send it as text, start with a space.");
+        bail!(
+            "There is no command {word}. /help lists them. To send it as text, start with a space."
+        );
     }
     Ok(())
 }
 
-impl Conversation<'_> {
+impl Conversation {
     pub(super) async fn command(&mut self, command: Command, line: &str, rest: &str) -> Result<()> {
         if !matches!(command, Command::Exit | Command::Init) {
             self.console.state.transcript.print(vec![Line::new(DIM, "› ").with(BOLD, line.trim())]);
@@ -115,7 +120,10 @@ impl Conversation<'_> {
             Command::Undo => changes::undo(self, rest).await?,
             Command::Redo => changes::redo(self, rest).await?,
             Command::Rewind => changes::rewind(self).await?,
-            Command::Init => self.prompt(format!("{}{rest}", include_str!("init.md")).trim()).await?,
+            Command::Init => {
+                self.prompt(format!("{}{rest}", include_str!("init.md")).trim()).await?
+            }
+            Command::Trust => trust::ask(self).await?,
             Command::Exit => self.console.must_leave = true,
         }
         Ok(())

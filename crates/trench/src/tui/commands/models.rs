@@ -10,13 +10,14 @@ use crate::tui::welcome;
 use crate::tui::widgets::menu::Item;
 use crate::tui::widgets::picker::{Picker, Takes};
 
-pub async fn model(talk: &mut Conversation<'_>, name: &str) -> Result<()> {
+pub async fn model(talk: &mut Conversation, name: &str) -> Result<()> {
     let Some(mut name) = (if name.is_empty() { pick_model(talk).await } else { Some(name.into()) })
     else {
         return Ok(());
     };
     if talk.launcher.catalog.provider(&name).is_some_and(|row| row.default_model.is_some()) {
-        let Some(chosen) = welcome::take_key(&mut talk.console, talk.launcher, &name).await? else {
+        let Some(chosen) = welcome::take_key(&mut talk.console, &talk.launcher, &name).await?
+        else {
             return Ok(());
         };
         name = chosen.choice.model;
@@ -27,13 +28,13 @@ pub async fn model(talk: &mut Conversation<'_>, name: &str) -> Result<()> {
 }
 
 /// Opens at once with what is known, and adds what local servers offer when they answer.
-async fn pick_model(talk: &mut Conversation<'_>) -> Option<String> {
-    let (launcher, current) = (talk.launcher, &talk.chosen.choice.model);
+async fn pick_model(talk: &mut Conversation) -> Option<String> {
+    let (launcher, current) = (&talk.launcher, &talk.chosen.choice.model);
     let item = |model: Model| Item::new(&model.name, price(&model));
-    let has_key = |name: &str| launcher.catalog.provider(name).and_then(|row| launcher.key(row)).is_some();
-    let is_on_offer = |model: &Model| {
-        model.name != *current && model.name.split('/').next().is_some_and(has_key)
-    };
+    let has_key =
+        |name: &str| launcher.catalog.provider(name).and_then(|row| launcher.key(row)).is_some();
+    let is_on_offer =
+        |model: &Model| model.name != *current && model.name.split('/').next().is_some_and(has_key);
     let mut items = vec![Item::new(current, "in use")];
     items.extend(launcher.catalog.models().filter(is_on_offer).map(item));
     let more = async {
@@ -44,7 +45,7 @@ async fn pick_model(talk: &mut Conversation<'_>) -> Option<String> {
     talk.console.pick_with(picker, more).await
 }
 
-pub async fn mode(talk: &mut Conversation<'_>, name: &str) -> Result<()> {
+pub async fn mode(talk: &mut Conversation, name: &str) -> Result<()> {
     let mut name = Some(name.to_owned());
     if name.as_deref() == Some("") {
         let items = Mode::ALL.map(|mode| Item::new(mode.name(), purpose(mode))).into();

@@ -42,7 +42,7 @@ fn figure(amount: &str, name: &str) -> Line {
     Line::new(PLAIN, format!("{amount:>7}  ")).with(DIM, name)
 }
 
-pub async fn jobs(talk: &mut Conversation<'_>, rest: &str) -> Result<()> {
+pub async fn jobs(talk: &mut Conversation, rest: &str) -> Result<()> {
     let jobs = talk.agent.shell().jobs();
     if !rest.is_empty() {
         let id = rest.strip_prefix("stop").and_then(|id| id.trim().parse().ok());
@@ -59,7 +59,9 @@ pub async fn jobs(talk: &mut Conversation<'_>, rest: &str) -> Result<()> {
         };
         let heading = Line::new(BOLD, format!("{} ", job.id)).with(colour, state);
         lines.push(heading.with(DIM, " $ ").with(PLAIN, &job.command));
-        lines.extend(job.tail().lines().map(|line| Line::spaces(2).with(DIM, line).clip(talk.width())));
+        lines.extend(
+            job.tail().lines().map(|line| Line::spaces(2).with(DIM, line).clip(talk.width())),
+        );
     }
     if lines.is_empty() {
         talk.note("Nothing runs in the background.");
@@ -68,13 +70,17 @@ pub async fn jobs(talk: &mut Conversation<'_>, rest: &str) -> Result<()> {
     Ok(())
 }
 
-pub async fn copy(talk: &mut Conversation<'_>, what: &str) -> Result<()> {
+pub async fn copy(talk: &mut Conversation, what: &str) -> Result<()> {
     ensure!(matches!(what, "" | "code"), "Use /copy, or /copy code.");
     let answer = &talk.console.state.transcript.answer;
     let text = if what.is_empty() { answer.clone() } else { last_code(answer) };
     // An escape code would be obeyed by the terminal that it is pasted into.
     let text = crate::inert::inert(text.trim_end());
-    ensure!(!text.is_empty(), "There is no {} to copy.", if what.is_empty() { "answer" } else { what });
+    ensure!(
+        !text.is_empty(),
+        "There is no {} to copy.",
+        if what.is_empty() { "answer" } else { what }
+    );
     let lines = amounts::count(text.lines().count(), "line");
     if outside::copy(&text).await {
         talk.note(&format!("Copied {lines}."));

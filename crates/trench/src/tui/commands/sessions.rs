@@ -22,7 +22,7 @@ pub fn new(talk: &mut Conversation) -> Result<()> {
     talk.begin()
 }
 
-pub async fn resume(talk: &mut Conversation<'_>, id: &str) -> Result<()> {
+pub async fn resume(talk: &mut Conversation, id: &str) -> Result<()> {
     let sessions = talk.launcher.sessions();
     let mut id = Some(id.to_owned());
     if id.as_deref() == Some("") {
@@ -36,10 +36,7 @@ pub async fn resume(talk: &mut Conversation<'_>, id: &str) -> Result<()> {
         id = talk.console.pick(Picker::new("Resume a session", Takes::Item, items)).await;
     }
     let Some(id) = id else { return Ok(()) };
-    let session = sessions.open(&id)?;
-    let chosen = talk.launcher.choose(&session).await?.unwrap_or_else(|| talk.chosen.clone());
-    talk.enter(session, chosen)?;
-    talk.begin()
+    talk.open(sessions.open(&id)?).await
 }
 
 /// Shows the end of a session that has a past.
@@ -67,7 +64,7 @@ pub fn fork(talk: &mut Conversation) -> Result<()> {
     Ok(())
 }
 
-pub async fn compact(talk: &mut Conversation<'_>, focus: &str) {
+pub async fn compact(talk: &mut Conversation, focus: &str) {
     let work = talk.agent.compact(Some(focus).filter(|focus| !focus.is_empty()));
     if !talk.console.attend(work, |_| None).await {
         talk.note("Nothing was compacted.");
@@ -78,7 +75,7 @@ pub fn export(talk: &mut Conversation, name: &str) -> Result<()> {
     let history = history(talk)?;
     let usual = format!("trench-{}.md", talk.agent.session().id());
     let name = if name.is_empty() { &usual } else { name };
-    let path = talk.launcher.host.project.resolve(name.as_ref())?;
+    let path = talk.launcher.host.project.resolve(name)?;
     let file = File::create_new(path).with_context(|| format!("Cannot create {name}"))?;
     crate::commands::export::write(&history, file)?;
     talk.note(&format!("Wrote {name}."));

@@ -84,7 +84,8 @@ fn is_lifetime(text: &str) -> bool {
 
 /// Just past the first `closer` that no backslash escapes.
 fn end_of(text: &str, closer: &str) -> Option<usize> {
-    let is_real = |at: &usize| text[..*at].bytes().rev().take_while(|b| *b == b'\\').count() % 2 == 0;
+    let is_real =
+        |at: &usize| text[..*at].bytes().rev().take_while(|b| *b == b'\\').count() % 2 == 0;
     text.match_indices(closer).map(|(at, _)| at).find(is_real).map(|at| at + closer.len())
 }
 

@@ -55,7 +55,8 @@ impl Markdown {
                 let line = std::mem::take(&mut self.unfinished);
                 self.line(line.trim_end_matches(['\r', '\n']), width, out);
             } else if is_overlong && let Some(space) = piece.rfind(' ') {
-                let rest = self.unfinished.split_off(self.unfinished.len() - piece.len() + space + 1);
+                let rest =
+                    self.unfinished.split_off(self.unfinished.len() - piece.len() + space + 1);
                 let line = std::mem::replace(&mut self.unfinished, rest);
                 self.line(&line, width, out);
             }
@@ -224,7 +225,10 @@ mod tests {
     #[test]
     fn where_the_stream_is_cut_makes_no_difference() {
         for width in [1, 2, 7, 24, 80] {
-            assert_eq!(rendered(SAMPLE.split_inclusive(|_| true), width), rendered([SAMPLE], width));
+            assert_eq!(
+                rendered(SAMPLE.split_inclusive(|_| true), width),
+                rendered([SAMPLE], width)
+            );
         }
     }
 

@@ -61,7 +61,8 @@ fn column_widths(rows: &[Vec<Line>], width: usize) -> Option<Vec<usize>> {
     let widest = |column| rows.iter().filter_map(|row| row.get(column)).map(Line::width).max();
     let wanted: Vec<usize> = (0..columns).filter_map(widest).collect();
     let capped = |cap: usize| wanted.iter().map(move |wanted| cap.min(*wanted));
-    let cap = (MIN_COLUMN..=room.max(MIN_COLUMN)).rfind(|cap| capped(*cap).sum::<usize>() <= room)?;
+    let cap =
+        (MIN_COLUMN..=room.max(MIN_COLUMN)).rfind(|cap| capped(*cap).sum::<usize>() <= room)?;
     Some(capped(cap).collect())
 }
 

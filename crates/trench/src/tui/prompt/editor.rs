@@ -181,7 +181,8 @@ impl Editor {
     /// The line that holds the caret.
     fn line(&self) -> Range<usize> {
         let (before, after) = self.text.split_at(self.caret);
-        before.rfind('\n').map_or(0, |at| at + 1)..self.caret + after.find('\n').unwrap_or(after.len())
+        before.rfind('\n').map_or(0, |at| at + 1)
+            ..self.caret + after.find('\n').unwrap_or(after.len())
     }
 }
 
@@ -212,7 +213,10 @@ mod tests {
     fn keys_work_as_in_a_shell() {
         assert_eq!(after("a src/b.rs ", &[Key::Ctrl('w')]), "a |");
         assert_eq!(after("a src/b.rs", &[Key::WordBackspace, Key::WordLeft]), "a src/|b.");
-        assert_eq!(after("a\nb c", &[Key::Home, Key::Alt('d'), Key::End, Key::Ctrl('y')]), "a\n cb|");
+        assert_eq!(
+            after("a\nb c", &[Key::Home, Key::Alt('d'), Key::End, Key::Ctrl('y')]),
+            "a\n cb|"
+        );
         assert_eq!(after("a\nb", &[Key::Ctrl('u'), Key::Ctrl('u')]), "a|");
         assert_eq!(after("one two", &[Key::Ctrl('_')]), "one |");
     }

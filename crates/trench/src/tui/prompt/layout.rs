@@ -84,7 +84,9 @@ impl<'a> Layout<'a> {
 fn shown(editor: &Editor, text: &str) -> Line {
     match text.chars().next().and_then(|c| editor.folded(c)) {
         Some(paste) => match paste.lines().count() {
-            ..=1 => Line::new(CYAN, format!("[pasted {}]", count(paste.chars().count(), "character"))),
+            ..=1 => {
+                Line::new(CYAN, format!("[pasted {}]", count(paste.chars().count(), "character")))
+            }
             lines => Line::new(CYAN, format!("[pasted {lines} lines]")),
         },
         None => Line::new(PLAIN, text.trim_end_matches('\n')),

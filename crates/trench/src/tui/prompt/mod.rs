@@ -28,7 +28,12 @@ pub struct Prompt {
 
 impl Prompt {
     pub fn new(history: History) -> Self {
-        Prompt { editor: Editor::default(), completion: Completion::default(), history, search: None }
+        Prompt {
+            editor: Editor::default(),
+            completion: Completion::default(),
+            history,
+            search: None,
+        }
     }
 
     /// Whether a menu is open, which takes Esc and the arrows for itself.
@@ -85,7 +90,8 @@ impl Prompt {
     fn send(&mut self) -> Option<String> {
         let text = self.editor.take();
         self.completion.follow(&self.editor);
-        let text = Some(text.trim_start_matches('\n').trim_end()).filter(|text| !text.is_empty())?;
+        let text =
+            Some(text.trim_start_matches('\n').trim_end()).filter(|text| !text.is_empty())?;
         self.history.add(text);
         Some(text.to_owned())
     }
@@ -127,7 +133,10 @@ impl Editor {
     /// The rows around the caret, after `mark`. `invitation` stands in for empty text.
     pub fn frame(&self, mark: &Line, invitation: &str, width: usize, height: usize) -> Frame {
         if self.is_empty() {
-            return Frame { rows: vec![mark.clone().with(DIM, invitation)], caret: Some((0, MARGIN)) };
+            return Frame {
+                rows: vec![mark.clone().with(DIM, invitation)],
+                caret: Some((0, MARGIN)),
+            };
         }
         let layout = Layout::new(self, width.saturating_sub(MARGIN));
         let ((row, column), most) = (layout.caret(), (height / 2).max(1));

@@ -58,6 +58,7 @@ pub struct Keyboard {
 }
 
 impl Keyboard {
+    #[allow(deprecated, reason = "the danger is a descriptor that closes, and stdin never does")]
     pub fn new() -> io::Result<Self> {
         let stdin = AsyncFd::with_interest(io::stdin(), Interest::READABLE)?;
         Ok(Keyboard { stdin, parser: Parser::default(), inputs: VecDeque::new(), pasted_at: None })

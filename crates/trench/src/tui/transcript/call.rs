@@ -88,7 +88,9 @@ impl Call {
             _ if ending.is_error => Line::default(),
             (Some(change), _) => diff::tally(&change.unified),
             (None, _) => match ending.text.lines().count() {
-                ..=1 if self.name == "search_files" => Line::new(DIM, " · ").with(DIM, &ending.text),
+                ..=1 if self.name == "search_files" => {
+                    Line::new(DIM, " · ").with(DIM, &ending.text)
+                }
                 ..=1 => Line::default(),
                 lines => Line::new(DIM, format!(" · {lines} lines")),
             },
@@ -111,8 +113,10 @@ impl Call {
     fn ended_command(&self, mark: Line, output: &str, width: usize) -> Vec<Line> {
         let is_own = self.id == trench_agent::OWN_COMMAND;
         let mut lines: Vec<_> = command(mark, &self.title).take(SCRIPT_LINES).collect();
-        let output: Vec<_> = output.lines().filter(|line| is_own || !line.trim().is_empty()).collect();
-        let first = output.len().saturating_sub(if is_own { OWN_OUTPUT_LINES } else { OUTPUT_LINES });
+        let output: Vec<_> =
+            output.lines().filter(|line| is_own || !line.trim().is_empty()).collect();
+        let first =
+            output.len().saturating_sub(if is_own { OWN_OUTPUT_LINES } else { OUTPUT_LINES });
         if let more @ 1.. = first + self.title.lines().count().saturating_sub(SCRIPT_LINES) {
             lines.push(folded(more));
         }
@@ -121,7 +125,10 @@ impl Call {
             false => Line::spaces(2).with(DIM, line).clip(width),
         }));
         if self.since.elapsed() >= NOTABLE {
-            lines.push(Line::new(DIM, format!("  took {}", amounts::duration(self.since.elapsed()))));
+            lines.push(Line::new(
+                DIM,
+                format!("  took {}", amounts::duration(self.since.elapsed())),
+            ));
         }
         lines
     }
@@ -132,7 +139,8 @@ impl Call {
             true => command(Line::new(BOLD | CYAN, "$ "), &self.title).collect(),
             false => vec![Line::new(CYAN, "• ").then(&self.heading())],
         };
-        lines.extend(ending.diff.iter().flat_map(|it| diff::render(&it.unified, usize::MAX, width)));
+        lines
+            .extend(ending.diff.iter().flat_map(|it| diff::render(&it.unified, usize::MAX, width)));
         lines.extend(ending.text.lines().map(|line| Line::new(PLAIN, line)));
         lines
     }

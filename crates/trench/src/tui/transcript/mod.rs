@@ -127,7 +127,8 @@ impl Transcript {
         let reply = self.reply.iter().flat_map(|reply| reply.preview(width));
         let mut rows: Vec<_> = reply.flat_map(|line| line.chop(width)).collect();
         let reasoning = keep_last(thought(tail(&self.reasoning, 2048), width), THOUGHT_ROWS);
-        let calls = self.calls.iter().filter(|call| !call.is_silent() && self.parent(call).is_none());
+        let calls =
+            self.calls.iter().filter(|call| !call.is_silent() && self.parent(call).is_none());
         let calls = calls.flat_map(|call| call.running(width)).collect();
         for block in [reasoning, calls, todo::render(&self.todo, TODO_ROWS, width)] {
             rows.extend((!block.is_empty()).then(Line::default));

@@ -24,10 +24,12 @@ impl Question {
     /// What is asked. It goes into the scrollback, where there is room for any length.
     pub fn subject(&self, width: usize) -> Vec<Line> {
         let Approval { question, subject, diff, reason, .. } = &self.approval;
-        let mut lines = paragraph(&Line::new(BOLD | MAGENTA, "? "), BOLD | MAGENTA, question, width);
+        let mut lines =
+            paragraph(&Line::new(BOLD | MAGENTA, "? "), BOLD | MAGENTA, question, width);
         match diff {
             Some(change) => {
-                lines.push(Line::spaces(2).with(PLAIN, subject).then(&diff::tally(&change.unified)));
+                lines
+                    .push(Line::spaces(2).with(PLAIN, subject).then(&diff::tally(&change.unified)));
                 lines.extend(diff::render(&change.unified, usize::MAX, width));
             }
             None => lines.extend(command(Line::default(), subject)),

@@ -23,7 +23,8 @@ pub fn tally(unified: &str) -> Line {
 /// The rows for the first `most` lines of hunks in unified format.
 pub fn render(unified: &str, most: usize, width: usize) -> Vec<Line> {
     let lines: Vec<_> = unified.lines().take(most).collect();
-    let last = lines.iter().filter_map(|line| hunk_start(line)).map(|(old, new)| old.max(new)).max();
+    let last =
+        lines.iter().filter_map(|line| hunk_start(line)).map(|(old, new)| old.max(new)).max();
     let digits = (last.unwrap_or(0) + lines.len()).to_string().len();
     let (mut rows, mut old, mut new) = (Vec::new(), 1, 1);
     let is_change = |line: &&str| line.starts_with(['-', '+']);

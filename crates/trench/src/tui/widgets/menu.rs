@@ -58,7 +58,8 @@ impl Menu {
     /// Adds items that came late, without moving the selection from the item that it is on.
     pub fn extend(&mut self, more: Vec<Item>) {
         let is_new = |new: &Item| self.items.iter().all(|item| item.label != new.label);
-        let items: Vec<_> = self.items.iter().cloned().chain(more.into_iter().filter(is_new)).collect();
+        let items: Vec<_> =
+            self.items.iter().cloned().chain(more.into_iter().filter(is_new)).collect();
         let before = std::mem::replace(self, Menu::new(items));
         self.narrow(&before.query);
         let chosen = before.matches.get(before.selected);
@@ -73,7 +74,8 @@ impl Menu {
         if !query.starts_with(&self.query) {
             self.matches = (0..self.items.len()).collect();
         }
-        let pattern = Pattern::new(query, CaseMatching::Smart, Normalization::Smart, AtomKind::Fuzzy);
+        let pattern =
+            Pattern::new(query, CaseMatching::Smart, Normalization::Smart, AtomKind::Fuzzy);
         let (mut matcher, mut buffer) = (Matcher::new(Config::DEFAULT.match_paths()), Vec::new());
         let score = |index: &usize| {
             let label = self.items[*index].short_label();
@@ -105,7 +107,8 @@ impl Menu {
 
     pub fn rows(&self, width: usize, height: usize) -> Vec<Line> {
         let most = ROWS.min(height.saturating_sub(1)).max(1);
-        let first = self.selected.saturating_sub(most / 2).min(self.matches.len().saturating_sub(most));
+        let first =
+            self.selected.saturating_sub(most / 2).min(self.matches.len().saturating_sub(most));
         let shown = self.matches.iter().skip(first).take(most).map(|index| &self.items[*index]);
         let width_of = |text: &str| Line::new(PLAIN, text).width();
         let labels = shown.clone().map(|item| width_of(item.short_label())).max().unwrap_or(0);
