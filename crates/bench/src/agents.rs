@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
-use trench_testkit::{KEY, Turn, json};
+use trench_testkit::{KEY, Turn, Value, json};
 
 use crate::project::write;
 
@@ -38,6 +38,8 @@ pub enum Action {
         new: String,
     },
     Run(String),
+    /// A tool by its own name, for work that only Trench is given.
+    Call(&'static str, Value),
 }
 
 impl Agent {
@@ -129,6 +131,7 @@ impl Agent {
     /// The reply that makes this agent do `action` in the project at `root`.
     pub fn call(&self, action: &Action, root: &Path) -> Turn {
         let (name, arguments) = match action {
+            Action::Call(name, arguments) => (*name, arguments.clone()),
             Action::Run(command) => match self.kind {
                 Kind::Trench { .. } => ("run_command", json!({"command": command})),
                 Kind::Zerostack | Kind::Pi => ("bash", json!({"command": command})),

@@ -2,6 +2,7 @@
 //! Markdown. `crates/bench/README.md` describes the method.
 
 mod agents;
+mod files;
 mod flood;
 mod isolation;
 mod mcp;
@@ -26,7 +27,7 @@ use run::Bench;
 #[derive(Parser)]
 struct Args {
     /// What to measure
-    #[arg(value_enum, default_values = ["steps", "tests", "flood", "sessions"])]
+    #[arg(value_enum, default_values = ["steps", "tests", "files", "flood", "sessions"])]
     suites: Vec<Suite>,
     /// The folder where other agents are installed
     #[arg(long, value_name = "DIR")]
@@ -49,6 +50,9 @@ struct Args {
     /// Lengths of the run, in steps
     #[arg(long, value_delimiter = ',', default_value = "45", value_parser = clap::value_parser!(u32).range(3..))]
     steps: Vec<u32>,
+    /// A large tree of source code to list and search, which is only read
+    #[arg(long, value_name = "DIR", default_value = "/usr")]
+    tree: PathBuf,
     /// Timed runs of each agent, after one to warm up
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
     runs: u32,
@@ -65,6 +69,8 @@ enum Suite {
     Steps,
     /// Bytes sent for three test runs
     Tests,
+    /// Reads and edits by size; Trench's listing and search beside `rg`
+    Files,
     /// Trench's memory for 300 MB of output
     Flood,
     /// Trench in a session of 100 MB
@@ -108,6 +114,7 @@ fn main() -> Result<()> {
             Suite::Steps => steps::measure(&bench, &agents, &args.files, &args.steps, args.runs)?,
             Suite::Tests => test_runs::measure(&bench, &agents)?,
             Suite::Mcp => mcp::measure(&bench, &agents)?,
+            Suite::Files => files::measure(&bench, &agents, &args.tree, args.runs)?,
             Suite::Flood => flood::measure(&bench, &agents)?,
             Suite::Sessions => sessions::measure(&bench, &agents)?,
         };

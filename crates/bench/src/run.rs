@@ -90,9 +90,13 @@ impl Bench {
 
     pub fn run(&self, agent: &Agent, project: &Project, steps: &Arc<[Step]>) -> Result<Run> {
         project.reset()?;
-        let calls = steps.iter().map(|step| agent.call(&step.action, project.root())).collect();
-        let root = project.root().to_owned();
-        let script = Script { steps: steps.clone(), calls, root, ..Script::default() };
+        self.run_in(agent, project.root(), steps)
+    }
+
+    /// The same in a folder as it is.
+    pub fn run_in(&self, agent: &Agent, root: &Path, steps: &Arc<[Step]>) -> Result<Run> {
+        let calls = steps.iter().map(|step| agent.call(&step.action, root)).collect();
+        let script = Script { steps: steps.clone(), calls, root: root.into(), ..Script::default() };
         let script = Arc::new(Mutex::new(script));
         let shared = script.clone();
         let server = Server::with(move |request| {
@@ -104,7 +108,7 @@ impl Bench {
         agent.prepare(&mut command, home.path(), &server.url())?;
         let log = self.scratch().join("log");
         let output = File::create(&log)?;
-        command.current_dir(project.root()).stdout(output.try_clone()?).stderr(output);
+        command.current_dir(root).stdout(output.try_clone()?).stderr(output);
         let began = Instant::now();
         let (status, ended) = finish(&mut command, |pid| {
             script.lock().unwrap_or_else(PoisonError::into_inner).pid = pid;
