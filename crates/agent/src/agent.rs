@@ -120,11 +120,18 @@ impl Agent {
         let verdicts = self.route.extensions.iter().map(|each| each.on_prompt(&prompt.text));
         let added =
             self.unless_cancelled(consult(verdicts.collect())).await?.map_err(Halt::Failed)?;
+        self.route.shortcuts.check_spelling(&prompt.text).map_err(Halt::Failed)?;
+        let expanded = self.route.shortcuts.expand(&prompt.text).transpose();
+        let expanded = expanded.map_err(Halt::Failed)?;
         self.session.entitle(&prompt.text);
-        if let Some(expanded) = self.route.shortcuts.expand(&prompt.text) {
-            prompt.text = expanded.map_err(Halt::Failed)?;
-        }
+        prompt.text = expanded.unwrap_or(prompt.text);
         self.prepare();
+        let missing = self.missing_tools().join(", ");
+        if !missing.is_empty() {
+            self.route.control.notice(format!(
+                "This session began without {missing}. /compact or a new session adds them."
+            ));
+        }
         self.catch_up();
         let text = prompt.text.clone();
         let id = self.record(Entry::Prompt(prompt));
@@ -202,6 +209,13 @@ impl Agent {
         if self.session.take_need_for_repair() {
             self.record(Entry::Repair(Repair::Reasoning));
         }
+    }
+
+    /// The tools that have come since the frame was frozen, and so are not offered to the model.
+    pub(crate) fn missing_tools(&self) -> Vec<String> {
+        let frozen = &self.session.context().frame.tools;
+        let names = self.route.tools.specs().into_iter().map(|tool| tool.name);
+        names.filter(|name| frozen.iter().all(|tool| tool.name != *name)).collect()
     }
 
     /// Answers the calls that were running when an earlier process died. They are never rerun.

@@ -36,7 +36,8 @@ impl Agent {
                     self.repair(Repair::Images);
                 }
                 ErrorKind::Overflow { window } if overflows < MAX_OVERFLOWS => {
-                    self.learn_window(window);
+                    self.learn_window(window).await?;
+                    self.check_frame_fits(&error.message)?;
                     self.compact_within(self.window >> overflows, None).await?;
                     overflows += 1;
                 }
@@ -52,8 +53,9 @@ impl Agent {
         let mut on_delta = |delta| match delta {
             Delta::Retry { .. } => {
                 shown.clear();
-                self.report_retry(delta);
+                self.note_failure(delta);
             }
+            Delta::Wasted(_) => self.note_failure(delta),
             _ if quiet => {}
             Delta::Text(text) => {
                 shown += &text;
@@ -74,10 +76,17 @@ impl Agent {
         outcome
     }
 
-    pub(crate) fn report_retry(&self, delta: Delta) {
-        if let Delta::Retry { attempt, wait, reason } = delta {
-            let wait_ms = wait.as_millis() as u64;
-            self.route.control.emit(Event::Retry { attempt, wait_ms, reason });
+    /// Shows a retry, and bills an attempt that gave no reply.
+    pub(crate) fn note_failure(&self, delta: Delta) {
+        match delta {
+            Delta::Retry { attempt, wait, reason } => {
+                let wait_ms = wait.as_millis() as u64;
+                self.route.control.emit(Event::Retry { attempt, wait_ms, reason });
+            }
+            Delta::Wasted(usage) => {
+                self.meter.charge(self.model(), usage);
+            }
+            Delta::Text(_) | Delta::Reasoning(_) => {}
         }
     }
 
@@ -115,9 +124,28 @@ impl Agent {
     }
 
     /// Where the server does not name its window, it is smaller than what was just sent.
-    fn learn_window(&mut self, named: Option<u64>) {
+    async fn learn_window(&mut self, named: Option<u64>) -> Result<(), Halt> {
         let guess = (self.session.context().tokens() * 3 / 4).max(4096);
         self.window = named.unwrap_or(guess.min(self.window));
-        self.record(Entry::Window { model: self.model().name.clone(), tokens: self.window });
+        let model = self.model().name.clone();
+        // What the provider knows itself is not logged, so a server can be given a larger one.
+        let known = self.unless_cancelled(self.provider.window()).await?;
+        if self.window != known || self.session.context().kept.windows.contains_key(&model) {
+            self.record(Entry::Window { model, tokens: self.window });
+        }
+        Ok(())
+    }
+
+    /// Where the frame alone is too large, compacting would lose the conversation for nothing.
+    fn check_frame_fits(&self, overflow: &str) -> Result<(), Halt> {
+        // The estimate errs high by up to a third.
+        let tokens = self.frame().tokens() * 3 / 4;
+        if tokens < self.window {
+            return Ok(());
+        }
+        Err(Halt::Failed(format!(
+            "{overflow} The instructions, skills and tools alone take about {tokens} tokens. \
+             Shorten them, or choose a model with a larger window."
+        )))
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
-use trench_model::{Model, Usage};
+use trench_model::{Model, Price, Usage};
 
 use crate::control::lock;
 use crate::work::Halt;
@@ -14,7 +14,7 @@ use crate::work::Halt;
 pub struct Bill {
     /// The tokens.
     pub usage: Usage,
-    /// `None` once any of them had an unknown price.
+    /// `None` once any of them had an unknown price, or went uncounted.
     pub cost_usd: Option<f64>,
 }
 
@@ -77,7 +77,8 @@ pub(crate) struct Readings {
     pub session: Bill,
     pub prompt: Bill,
     steps: u64,
-    spent: f64,
+    /// Since the agent was made.
+    run: Bill,
 }
 
 impl Meter {
@@ -102,11 +103,17 @@ impl Meter {
         if let Some(max) = self.limits.max_steps.filter(|max| readings.steps >= *max) {
             return Err(Halt::Limit(format!("Stopped at the limit of {max} steps (--max-steps).")));
         }
-        if let Some(max) = self.limits.max_cost.filter(|max| readings.spent >= *max) {
-            let spent = readings.spent;
-            return Err(Halt::Limit(format!(
-                "Stopped at the limit of ${max} (--max-cost), with ${spent:.4} spent."
-            )));
+        match (self.limits.max_cost, readings.run.cost_usd) {
+            (Some(max), Some(spent)) if spent >= max => {
+                return Err(Halt::Limit(format!(
+                    "Stopped at the limit of ${max} (--max-cost), with ${spent:.4} spent."
+                )));
+            }
+            (Some(_), None) => {
+                let why = "Stopped: the server sent no token counts, so --max-cost cannot be kept.";
+                return Err(Halt::Limit(format!("{why} Use --max-steps.")));
+            }
+            _ => {}
         }
         readings.steps += 1;
         Ok(())
@@ -114,11 +121,14 @@ impl Meter {
 
     /// Adds one request, and returns its own bill.
     pub fn charge(&self, model: &Model, usage: Usage) -> Bill {
-        let bill = Bill { usage, cost_usd: model.price.as_ref().map(|price| price.cost(&usage)) };
+        // A server that sends no counts has not worked for nothing.
+        let is_known = |price: &&Price| usage.prompt_tokens() > 0 || **price == Price::default();
+        let price = model.price.as_ref().filter(is_known);
+        let bill = Bill { usage, cost_usd: price.map(|price| price.cost(&usage)) };
         let mut readings = lock(&self.readings);
         readings.session += bill;
         readings.prompt += bill;
-        readings.spent += bill.cost_usd.unwrap_or(0.0);
+        readings.run += bill;
         bill
     }
 }

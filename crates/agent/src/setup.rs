@@ -13,7 +13,7 @@ use trench_workspace::secrets::{BadGlob, Secrets};
 
 use crate::checkpoints::Checkpoints;
 use crate::guidance::{Instructions, Shelf};
-use crate::hooks::Hooks;
+use crate::hooks::{Hooks, unused_guards};
 use crate::permissions::{Allow, Permissions, Warming};
 use crate::route::Route;
 use crate::surroundings::Surroundings;
@@ -163,6 +163,8 @@ pub(crate) fn route(
     let tools = tools::built_in(&mut parts);
     if !settings.hooks.is_empty() {
         parts.extensions.push(Arc::new(Hooks::new(&parts, session.id())));
+    } else if let Some(notice) = unused_guards(settings) {
+        parts.control.notice(notice);
     }
     let commands = Arc::new(tools::RunCommand::new(&parts));
     let Parts { sandbox, secrets, control, extensions, .. } = parts;

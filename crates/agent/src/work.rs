@@ -67,11 +67,15 @@ impl Agent {
             _ => {
                 let verdicts = self.route.extensions.iter().map(|each| each.on_stop(answer));
                 let objection = self.unless_cancelled(consult(verdicts.collect())).await?.err();
+                let objection = objection.map(|reason| self.route.mask(&reason));
                 if let Some(reason) = &objection {
+                    self.route.control.notice(reason.lines().next().unwrap_or_default());
                     self.tell(reason);
                     answer.clear();
+                } else if answer.trim().is_empty() {
+                    self.route.control.notice("The model ended with an empty reply.");
                 }
-                Ok(objection.map(|reason| self.route.mask(&reason)))
+                Ok(objection)
             }
         }
     }

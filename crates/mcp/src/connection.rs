@@ -274,9 +274,7 @@ fn refusal(error: ClientInitializeError) -> String {
 
 /// The innermost cause says what happened. Those around it name Rust types.
 fn transport_problem(error: &DynamicTransportError) -> String {
-    let outermost: &dyn std::error::Error = &*error.error;
-    let causes = std::iter::successors(Some(outermost), |error| error.source());
-    causes.last().unwrap_or(outermost).to_string()
+    trench_model::root_cause(&*error.error)
 }
 
 fn answer(result: CallToolResult) -> Answer {

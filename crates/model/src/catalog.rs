@@ -37,6 +37,8 @@ pub struct ProviderRow {
     pub base_url: Option<String>,
     /// The variable in which the person says otherwise.
     pub base_url_variable: Option<String>,
+    /// The variable that holds more headers for it, as a gateway may want.
+    pub headers_variable: Option<String>,
     /// The id of the model to use when none is named.
     pub default_model: Option<String>,
     /// Whether it runs on the person's own machine: free, and slow to start.
@@ -86,6 +88,7 @@ impl Default for ProviderRow {
             key_optional: false,
             base_url: None,
             base_url_variable: None,
+            headers_variable: None,
             default_model: None,
             local: false,
             rank: 100,
@@ -137,6 +140,8 @@ pub(crate) struct ModelRow {
     pub images: Option<bool>,
     /// The effort to ask for when the person names none.
     pub effort: Option<String>,
+    /// The levels that it takes.
+    pub efforts: Option<Vec<String>>,
     pub thinking: Option<Thinking>,
     price: Option<PriceRow>,
 }
@@ -239,10 +244,12 @@ impl Catalog {
     }
 }
 
-/// A snapshot such as `claude-haiku-4-5-20251001` shares the row of its model.
+/// A snapshot such as `claude-haiku-4-5-20251001` or `gpt-6-sol-2026-09-01` shares its model's row.
 fn without_date(name: &str) -> Option<&str> {
-    let (model, date) = name.rsplit_once('-')?;
-    (date.len() == 8 && date.bytes().all(|byte| byte.is_ascii_digit())).then_some(model)
+    ["-00000000", "-0000-00-00"].into_iter().find_map(|shape| {
+        let (model, date) = name.split_at_checked(name.len().checked_sub(shape.len())?)?;
+        (date.replace(|c: char| c.is_ascii_digit(), "0") == shape).then_some(model)
+    })
 }
 
 type Rows<T> = BTreeMap<String, Row<T>>;

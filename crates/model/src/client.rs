@@ -13,9 +13,10 @@ use crate::history::{self, Rules};
 use crate::text::TextCalls;
 use crate::window::Window;
 use crate::wire::{self, Prompt};
-use crate::{Catalog, Error, Model, OnDelta, Provider, Reply, Request, ToolCalls, retry};
+use crate::{
+    Catalog, Delta, Error, Model, OnDelta, Provider, Reply, Request, ToolCalls, effort, retry,
+};
 
-const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
 /// Below this a reply is of no use, so let the server say that the window is full.
 const MIN_OUTPUT_TOKENS: u64 = 256;
 
@@ -28,6 +29,8 @@ pub struct Connection {
     pub key: Option<String>,
     /// In place of the provider's usual one.
     pub base_url: Option<String>,
+    /// More headers for each request, as lines of `Name: value`.
+    pub headers: Option<String>,
     /// How hard to think, from `none` to `max`.
     pub effort: Option<String>,
     /// How tools are offered.
@@ -36,10 +39,11 @@ pub struct Connection {
 
 /// Makes a provider that retries, and that recovers calls written as text. Does no I/O.
 pub fn connect(catalog: &Catalog, connection: Connection) -> Result<Arc<dyn Provider>, Error> {
-    let Connection { model, key, base_url, effort, tool_calls } = connection;
+    let Connection { model, key, base_url, headers, effort, tool_calls } = connection;
     let entry = catalog.entry(&model)?;
     let provider = &entry.provider;
-    let endpoint = Endpoint::new(provider, base_url.as_deref(), key.as_deref())?;
+    let mut endpoint = Endpoint::new(provider, base_url.as_deref(), key.as_deref())?;
+    endpoint.add_headers(headers.as_deref().unwrap_or_default())?;
     // Somebody's own server may well need no key.
     let needs_key = !provider.key_optional && base_url.is_none();
     if let Some(variable) =
@@ -47,13 +51,8 @@ pub fn connect(catalog: &Catalog, connection: Connection) -> Result<Arc<dyn Prov
     {
         return Err(Error::fatal(format!("{model} needs an API key. Set {variable}.")));
     }
-    let effort = effort.or_else(|| entry.row.effort.clone());
-    if let Some(effort) = effort.as_deref().filter(|effort| !EFFORTS.contains(effort)) {
-        let levels = EFFORTS.join(", ");
-        return Err(Error::fatal(format!(
-            "`{effort}` is no level of effort. Use one of {levels}."
-        )));
-    }
+    let effort = effort.as_ref().or(entry.row.effort.as_ref());
+    let effort = effort.map(|it| effort::fit(it, entry.row.efforts.as_deref())).transpose()?;
     let client = Client {
         entry,
         endpoint,
@@ -70,7 +69,7 @@ pub(crate) struct Client {
     pub endpoint: Endpoint,
     /// Whether a connection may have been kept alive.
     pub has_connected: AtomicBool,
-    effort: Option<String>,
+    effort: Option<&'static str>,
     window: Window,
     last_body_bytes: AtomicUsize,
 }
@@ -84,7 +83,8 @@ impl Provider for Client {
     async fn reply(&self, request: Request<'_>, on_delta: OnDelta<'_>) -> Result<Reply, Error> {
         let (http, text_bytes) = self.prepare(request)?;
         let reply = retry::until_whole(self, http, on_delta).await?;
-        self.window.check_for_cut(self, text_bytes, reply.usage.prompt_tokens()).await?;
+        let checked = self.window.check_for_cut(self, text_bytes, reply.usage.prompt_tokens());
+        checked.await.inspect_err(|_| on_delta(Delta::Wasted(reply.usage)))?;
         Ok(reply)
     }
 
@@ -102,7 +102,7 @@ impl Client {
             entry: &self.entry,
             request,
             items: &items,
-            effort: self.effort.as_deref(),
+            effort: self.effort,
             max_output: request.room.max(MIN_OUTPUT_TOKENS).min(model.max_output),
             knows_max_output: row.max_output.or(provider.max_output).is_some(),
             first_party: self.endpoint.is_anthropic(),

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, ClientBuilder, Method, RequestBuilder, Response, Url, redirect};
 use serde_json::Value;
 
@@ -87,6 +87,20 @@ impl Endpoint {
             endpoint.headers.insert("anthropic-version", HeaderValue::from_static(version));
         }
         Ok(endpoint)
+    }
+
+    /// Takes lines of `Name: value`, which replace any header of the same name.
+    pub fn add_headers(&mut self, lines: &str) -> Result<(), Error> {
+        for line in lines.lines().filter(|line| !line.trim().is_empty()) {
+            let header = line.split_once(':').and_then(|(name, value)| {
+                Some((name.trim().parse::<HeaderName>().ok()?, secret(value.trim()).ok()?))
+            });
+            let (name, value) = header.ok_or_else(|| {
+                Error::fatal("A custom header is not valid. Write one `Name: value` on each line.")
+            })?;
+            self.headers.insert(name, value);
+        }
+        Ok(())
     }
 
     /// Gateways may not know the newest forms of the Messages API.

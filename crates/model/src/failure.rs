@@ -119,7 +119,8 @@ impl Complaint {
         let error = outer.get("error").unwrap_or(outer);
         let status = self.status.or_else(|| error["code"].as_u64()?.try_into().ok());
         let body = page_title(&self.body).unwrap_or(&self.body);
-        let text = body.to_lowercase();
+        // Written anew, since some servers escape the `>` and `'` that the phrases hold.
+        let text = if json.is_null() { body.into() } else { json.to_string() }.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
 
         let (provider, address) = (&client.entry.provider, client.endpoint.address());
@@ -139,14 +140,16 @@ impl Complaint {
             None => !says(HOPELESS),
         };
         if status == Some(402) || says(QUOTA) {
-            fatal(
+            stop(
+                ErrorKind::Unavailable,
                 "The account's quota or credit is spent. Add to it, or choose another model with --model.",
             )
         } else if status == Some(401) || says(BAD_KEY) {
-            let variable = provider.key_variables.first().map_or("the API key", String::as_str);
+            let variables = provider.key_variables.join(" or ");
+            let place = if variables.is_empty() { "the API key" } else { &variables };
             let problem =
                 if client.endpoint.has_key() { "The key was refused" } else { "No key was sent" };
-            fatal(&format!("{problem}. Check {variable}."))
+            stop(ErrorKind::Unavailable, &format!("{problem}. Check {place}."))
         } else if status == Some(413) || (!throttled && says(OVERFLOW)) {
             let window = BEFORE_WINDOW
                 .iter()
@@ -182,6 +185,8 @@ impl Complaint {
             fatal("Try --tool-calls text.")
         } else if says(&["max_tokens", "max_completion_tokens", "max_output_tokens"]) {
             fatal("In the config, set this model's `max_output` or its provider's `limit_field`.")
+        } else if says(&["effort"]) {
+            fatal("Choose another level with --effort.")
         } else if says(&["stream_options"]) {
             fatal("In the config, set `stream_options = false` for this provider.")
         } else {
@@ -219,7 +224,7 @@ fn number_after(text: &str, marker: &str) -> Option<u64> {
 }
 
 /// The innermost error, which says what happened and does not repeat the URL.
-pub(crate) fn root_cause(mut error: &dyn std::error::Error) -> String {
+pub fn root_cause(mut error: &dyn std::error::Error) -> String {
     while let Some(source) = error.source() {
         error = source;
     }

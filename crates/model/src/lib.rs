@@ -15,6 +15,7 @@
 mod catalog;
 mod client;
 mod conversation;
+mod effort;
 mod endpoint;
 mod failure;
 mod history;
@@ -29,7 +30,9 @@ mod wire;
 pub use catalog::{Catalog, ProviderRow};
 pub use client::{Connection, connect};
 pub use conversation::*;
+pub use effort::EFFORTS;
 pub use endpoint::{client_builder, list_models};
+pub use failure::root_cause;
 pub use provider::*;
 pub use replay::Replay;
 pub use text::ToolCalls;

@@ -56,6 +56,9 @@ pub enum Delta {
         /// What went wrong.
         reason: String,
     },
+    /// An attempt that failed or was cancelled had used this much, as far as its server said.
+    /// It is billed like any other.
+    Wasted(Usage),
 }
 
 /// What is known of a model.
@@ -130,6 +133,10 @@ impl Error {
     pub(crate) fn fatal(message: impl Into<String>) -> Error {
         Error { kind: ErrorKind::Fatal, message: message.into() }
     }
+
+    pub(crate) fn unavailable(message: String) -> Error {
+        Error { kind: ErrorKind::Unavailable, message }
+    }
 }
 
 /// What the caller can do about an [`Error`].
@@ -144,6 +151,8 @@ pub enum ErrorKind {
     Reasoning,
     /// The server rejected an image: send the history without.
     Image,
+    /// No request would be answered now: the key is refused, the quota spent or the server away.
+    Unavailable,
     /// Nothing: the person must act.
     Fatal,
 }

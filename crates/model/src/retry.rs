@@ -42,10 +42,12 @@ pub(crate) async fn until_whole(
             }
             Failure::Unreachable(cause) => {
                 let reason = format!("cannot connect to {}: {cause}", client.endpoint.address());
-                if client.endpoint.is_loopback() && attempt > MAX_LOCAL_RETRIES {
-                    return Err(Error::fatal(format!(
-                        "{reason}. Start the server, or correct --base-url."
-                    )));
+                let (retries, advice) = match client.endpoint.is_loopback() {
+                    true => (MAX_LOCAL_RETRIES, "Start the server, or correct --base-url"),
+                    false => (MAX_RETRIES, "Check the network, and the base URL"),
+                };
+                if attempt > retries {
+                    return Err(Error::unavailable(format!("{reason}. {advice}.")));
                 }
                 (reason, None)
             }
@@ -53,7 +55,7 @@ pub(crate) async fn until_whole(
         };
         let wait = asked.unwrap_or_else(|| backoff(attempt));
         if wait > LONGEST_ASKED_WAIT {
-            return Err(Error::fatal(format!(
+            return Err(Error::unavailable(format!(
                 "{reason}. The quota is spent for {}. Try again then, or choose another model with --model.",
                 in_words(wait)
             )));

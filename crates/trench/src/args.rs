@@ -2,8 +2,10 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 use serde::Deserialize;
 use trench_agent::Mode;
 
@@ -42,9 +44,13 @@ pub struct Flags {
     #[arg(long, global = true, value_name = "URL")]
     pub base_url: Option<String>,
 
+    /// The first provider that was reached, which is the one that `base_url` was meant for.
+    #[arg(skip)]
+    pub first_provider: OnceLock<String>,
+
     /// How hard the model thinks
     #[arg(long, global = true, value_name = "LEVEL")]
-    #[arg(value_parser = ["none", "minimal", "low", "medium", "high", "xhigh", "max"])]
+    #[arg(value_parser = trench_model::EFFORTS)]
     pub effort: Option<String>,
 
     /// Use text for a model that has no tools API
@@ -174,7 +180,13 @@ impl Args {
             let prompt = args.remove(at + 1);
             args[at] = OsString::from_iter(["--print=".into(), prompt]);
         }
-        Args::parse_from(args)
+        let args = Args::parse_from(args);
+        if args.print.is_some() && args.command.is_some() {
+            // Or else `trench -p please undo` would undo.
+            let advice = "-p takes a prompt, not a command. Put the prompt in quotes after -p.";
+            Args::command().error(ErrorKind::ArgumentConflict, advice).exit();
+        }
+        args
     }
 
     /// The prompt given on the command line, which may be empty.

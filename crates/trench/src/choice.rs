@@ -57,18 +57,15 @@ impl Launcher {
     pub fn connect(&self, model: &str, earlier: Option<&ModelChoice>) -> Result<Chosen> {
         let (provider, id) = model.split_once('/').unwrap_or_default();
         let (flags, config) = (&self.flags, &self.config);
+        // An address belongs to a provider, with all its models and no others: the key goes there.
+        let is_first = flags.first_provider.get_or_init(|| provider.to_owned()) == provider;
+        let sibling = earlier.filter(|choice| choice.model.split('/').next() == Some(provider));
         let earlier = earlier.filter(|choice| choice.model == model).cloned();
         let is_text = |how| how == ToolCalls::Text;
-        // `--base-url` belongs to the provider that it was given with, not to one picked later.
-        let started_with = flags.model.clone().or_else(|| variable("TRENCH_MODEL"));
-        let started_with = started_with
-            .or_else(|| earlier.as_ref().map(|it| it.model.clone()))
-            .or_else(|| config.model.clone());
-        let is_first = started_with.is_some_and(|first| first.split('/').next() == Some(provider));
         let choice = ModelChoice {
             model: model.to_owned(),
             base_url: (flags.base_url.clone().filter(|_| is_first))
-                .or_else(|| earlier.as_ref()?.base_url.clone()),
+                .or_else(|| sibling?.base_url.clone()),
             effort: (flags.effort.clone())
                 .or_else(|| earlier.as_ref()?.effort.clone())
                 .or_else(|| config.effort.clone()),
@@ -91,6 +88,7 @@ impl Launcher {
             model: model.to_owned(),
             key,
             base_url: choice.base_url.clone().or_else(|| base_url(row)),
+            headers: row.headers_variable.as_deref().and_then(variable),
             effort: choice.effort.clone(),
             tool_calls: match choice.text_calls {
                 true => trench_model::ToolCalls::Text,
@@ -118,7 +116,7 @@ impl Launcher {
         }
         for row in self.catalog.providers().filter(|row| row.local) {
             let models = list_models(row, base_url(row).as_deref(), None).await.unwrap_or_default();
-            if let Some(id) = models.iter().find(|id| !id.contains("embed")) {
+            if let Some(id) = models.first() {
                 return Some(format!("{}/{id}", row.name));
             }
         }

@@ -28,6 +28,13 @@ pub fn inert_line(text: &str, max: usize) -> String {
     inert(&line).into_owned()
 }
 
+/// A Markdown code block that nothing in `text` can close.
+pub fn fenced(language: &str, text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}{language}\n{}\n{fence}", inert(text.trim_end()))
+}
+
 /// Control characters, and those that reorder text so that it reads as something else.
 pub fn is_active(c: char) -> bool {
     (c.is_control() && c != '\n' && c != '\t')

@@ -68,7 +68,10 @@ impl Launcher {
             config_dir: host.config_dir.clone(),
             state_dir: host.state_dir.clone(),
             env: std::env::vars_os().collect(),
-            withheld_env: catalog.providers().flat_map(|row| row.key_variables.clone()).collect(),
+            withheld_env: (catalog.providers())
+                .flat_map(|row| row.key_variables.iter().chain(&row.headers_variable))
+                .cloned()
+                .collect(),
             secret_files: config.secret_files.clone(),
             mode: flags.mode.or(config.mode).unwrap_or(defaults.mode),
             network: flags.network || config.network,
@@ -102,7 +105,8 @@ impl Launcher {
         }
         let mut agent = Agent::new(&settings, chosen.provider.clone(), session, on_event)?;
         if let Some(model) = &self.config.delegate_model {
-            let cheaper = self.connect(model, None).context("Cannot use delegate_model")?.provider;
+            let cheaper = self.connect(model, Some(&chosen.choice));
+            let cheaper = cheaper.context("Cannot use delegate_model")?.provider;
             settings.limits.check_price(cheaper.model()).map_err(Misuse)?;
             agent.delegate_to(cheaper);
         }

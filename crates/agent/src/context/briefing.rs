@@ -8,7 +8,7 @@ use std::path::Path;
 use trench_model::{Content, Message, PartKind};
 
 use super::size::{BYTES_PER_TOKEN, IMAGE_TOKENS};
-use super::{Context, Kept, NEWS};
+use super::{Context, Frame, Kept, NEWS};
 
 /// However large the window, more of the latest steps than this is not worth paying for.
 const MAX_RECENT_BYTES: usize = 40_000;
@@ -24,11 +24,12 @@ impl Briefing {
     /// Fills half of what the frame leaves of `window`, most important part first.
     pub fn write(
         context: &Context,
+        frame: &Frame,
         notes: Option<String>,
         archive: Option<&Path>,
         window: u64,
     ) -> Self {
-        let tokens = window.saturating_sub(context.frame.tokens()).max(window / 4) / 2;
+        let tokens = window.saturating_sub(frame.tokens()).max(window / 4) / 2;
         // The model has not yet seen what follows its last reply.
         let unseen = context.messages.rsplit(|each| matches!(each, Message::Assistant(_))).next();
         let images = unseen.into_iter().flatten().flat_map(|message| match message {

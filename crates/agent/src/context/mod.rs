@@ -90,7 +90,11 @@ impl Context {
             }
             Entry::Repair(repair) => self.repair(repair),
             Entry::Window { model, tokens } => drop(self.kept.windows.insert(model, tokens)),
-            Entry::Choice(choice) => self.kept.choice = Some(choice),
+            Entry::Choice(choice) => {
+                if self.kept.choice.replace(choice).is_some() {
+                    self.cache.break_for("the effort, the address or the way of calling changed");
+                }
+            }
             Entry::Rewind => self.cache.break_for("the conversation was rewound"),
         }
     }
@@ -101,7 +105,8 @@ impl Context {
             tools: &self.frame.tools,
             messages: &self.messages,
             cache_key: session,
-            room: window.saturating_sub(self.tokens()).max(window / 16),
+            // Many servers refuse a limit that overshoots the window, and the count is an estimate.
+            room: (window.saturating_sub(self.tokens()) * 7 / 8).max(window / 16),
         }
     }
 

@@ -79,7 +79,7 @@ pub(crate) fn tokens_of(message: &Message) -> u64 {
 }
 
 impl Frame {
-    pub(super) fn tokens(&self) -> u64 {
+    pub fn tokens(&self) -> u64 {
         self.system_tokens() + self.tool_tokens()
     }
 

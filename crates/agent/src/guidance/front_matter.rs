@@ -24,7 +24,7 @@ impl FrontMatter<'_> {
         let first =
             lines.find_map(|line| line.strip_prefix(key)?.trim_start().strip_prefix(':'))?;
         let first = Some(first.trim()).filter(|first| !first.starts_with(['|', '>']));
-        let rest = lines.take_while(|line| line.is_empty() || line.starts_with([' ', '\t']));
+        let rest = lines.take_while(|line| line.is_empty() || line.starts_with([' ', '\t', '-']));
         let value = one_line(first.into_iter().chain(rest));
         let inside = |quote| value.strip_prefix(quote)?.strip_suffix(quote);
         let value = match (inside('"'), inside('\'')) {

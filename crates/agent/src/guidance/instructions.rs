@@ -1,4 +1,5 @@
 //! `AGENTS.md`, or else `CLAUDE.md`: the person's, and those of the folders that are worked in.
+//! Beside them count `CLAUDE.local.md` and the rules in `.claude/rules`.
 //!
 //! Each is a [`Fact`]. Those known at the first prompt are part of the system prompt; one that is
 //! found or edited later is appended, and so the cache stays valid.
@@ -11,7 +12,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use trench_model::ToolCall;
 
-use super::{Owner, Shelf};
+use super::{Owner, Shelf, front_matter, markdown_in};
 use crate::control::lock;
 use crate::{Extension, Fact, Output, Verdict};
 
@@ -19,6 +20,8 @@ use crate::{Extension, Fact, Output, Verdict};
 const FOREIGN: [&str; 3] = [".git", "node_modules", "site-packages"];
 /// The most files that one `CLAUDE.md` brings in with `@path`.
 const MAX_IMPORTS: usize = 20;
+/// The most rules that are taken from one `.claude/rules`.
+const MAX_RULES: usize = 100;
 /// How many words of a command are tried as paths.
 const MAX_WORDS: usize = 32;
 
@@ -42,32 +45,83 @@ impl Instructions {
         };
         let mut found = lock(&self.found);
         for folder in self.shelf.down_to(&real).into_iter().take_while(is_ours) {
-            found.entry(folder.to_owned()).or_insert_with(|| self.load(folder, Owner::Project));
+            found.entry(folder.to_owned()).or_insert_with(|| self.of_folder(folder));
         }
     }
 
-    fn load(&self, folder: &Path, owner: Owner) -> Option<Fact> {
-        let (path, real, text) = ["AGENTS.md", "CLAUDE.md"].into_iter().find_map(|name| {
-            let path = folder.join(name);
+    /// Reads everything afresh, so that an edit holds from now on.
+    fn reload(&self) {
+        let Shelf { config_dir, project, .. } = &*self.shelf;
+        let mut earlier = std::mem::take(&mut *lock(&self.found));
+        earlier.retain(|folder, fact| fact.is_some() && folder != config_dir);
+        lock(&self.found).insert(config_dir.clone(), self.of_person());
+        earlier.keys().chain([&project.cwd]).for_each(|folder| self.visit(folder));
+    }
+
+    /// Someone who has written none for Trench gets those that they wrote for another agent.
+    fn of_person(&self) -> Option<Fact> {
+        let Shelf { config_dir, project, .. } = &*self.shelf;
+        let own = ["AGENTS.md", "CLAUDE.md"].map(|name| config_dir.join(name));
+        let told = self.first_of(own, Owner::Person, "").or_else(|| {
+            let home = project.home.as_ref()?;
+            let others = [".claude/CLAUDE.md", ".codex/AGENTS.md"].map(|name| home.join(name));
+            let main = self.first_of(others, Owner::Person, "").unwrap_or_default();
+            Some(main + &self.rules(home, Owner::Person, ""))
+        });
+        told.filter(|told| !told.is_empty()).map(|told| Fact::new("rules", told))
+    }
+
+    fn of_folder(&self, folder: &Path) -> Option<Fact> {
+        let Shelf { project, .. } = &*self.shelf;
+        let scope = if project.cwd.starts_with(folder) { "" } else { ", for that folder" };
+        let first_of = |names: &[&str]| {
+            self.first_of(names.iter().map(|name| folder.join(name)), Owner::Project, scope)
+        };
+        // In the home folder, `.claude` is the person's.
+        let has_own = project.home.as_deref() != Some(folder) && folder.join(".claude").is_dir();
+        let parts = [
+            first_of(&["AGENTS.md", "CLAUDE.md"])
+                .or_else(|| has_own.then(|| first_of(&[".claude/CLAUDE.md"]))?),
+            has_own.then(|| self.rules(folder, Owner::Project, scope)),
+            first_of(&["CLAUDE.local.md"]),
+        ];
+        let told: String = parts.into_iter().flatten().collect();
+        (!told.is_empty()).then(|| Fact::new(format!("rules {}", folder.display()), told))
+    }
+
+    /// What the model is told of the first of `paths` that holds anything.
+    fn first_of(
+        &self,
+        paths: impl IntoIterator<Item = PathBuf>,
+        owner: Owner,
+        scope: &str,
+    ) -> Option<String> {
+        paths.into_iter().find_map(|path| {
             let (real, text) =
                 self.shelf.read(&path, owner).filter(|(_, text)| !text.is_empty())?;
-            Some((path, real, text))
-        })?;
-        let (key, scope) = match owner {
-            Owner::Person => ("rules".to_owned(), ""),
-            Owner::Project => {
-                let is_deeper = !self.shelf.project.cwd.starts_with(folder);
-                (
-                    format!("rules {}", folder.display()),
-                    if is_deeper { ", for that folder" } else { "" },
-                )
+            let mut told =
+                format!("\nInstructions from {}{scope}:\n{text}", self.shelf.name(&path));
+            if !path.ends_with("AGENTS.md") {
+                self.import(&text, path.parent()?, owner, &mut vec![real], &mut told);
             }
-        };
-        let mut told = format!("\nInstructions from {}{scope}:\n{text}", self.shelf.name(&path));
-        if path.ends_with("CLAUDE.md") {
-            self.import(&text, folder, owner, &mut vec![real], &mut told);
+            Some(told)
+        })
+    }
+
+    /// A rule that holds only for some `paths` says so, and the model heeds it there.
+    fn rules(&self, base: &Path, owner: Owner, scope: &str) -> String {
+        let folder = base.join(".claude/rules");
+        let files = markdown_in(&folder, "", owner);
+        if files.len() > MAX_RULES {
+            self.shelf.say(&folder, &format!("is cut after {MAX_RULES} rules"));
         }
-        Some(Fact::new(key, told))
+        let rule = |(_, path): &(String, PathBuf)| {
+            let (_, text) = self.shelf.read(path, owner)?;
+            let (head, body) = front_matter::split(&text);
+            let scope = head.get("paths").map_or(scope.into(), |it| format!(", for paths {it}"));
+            Some(format!("\nInstructions from {}{scope}:\n{body}", self.shelf.name(path)))
+        };
+        files.iter().take(MAX_RULES).filter_map(rule).collect()
     }
 
     /// Appends the files that `text` names as `@path`, outside code, and those that they name.
@@ -105,16 +159,15 @@ impl Instructions {
 #[async_trait]
 impl Extension for Instructions {
     fn facts(&self) -> Vec<Fact> {
+        // A compaction can come before any prompt.
+        if lock(&self.found).is_empty() {
+            self.reload();
+        }
         lock(&self.found).values().flatten().cloned().collect()
     }
 
-    /// Reads everything afresh, so that an edit holds from the next prompt on.
     async fn on_prompt(&self, _prompt: &str) -> Verdict {
-        let Shelf { config_dir, project, .. } = &*self.shelf;
-        let mut earlier = std::mem::take(&mut *lock(&self.found));
-        earlier.retain(|folder, fact| fact.is_some() && folder != config_dir);
-        lock(&self.found).insert(config_dir.clone(), self.load(config_dir, Owner::Person));
-        earlier.keys().chain([&project.cwd]).for_each(|folder| self.visit(folder));
+        self.reload();
         Verdict::Pass
     }
 

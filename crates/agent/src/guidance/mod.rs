@@ -3,11 +3,12 @@
 //! These files reach the model unasked, and a project's may come from anyone. So all of them are
 //! read through a [`Shelf`], which decides where a link may lead.
 
+mod arguments;
 mod front_matter;
 mod instructions;
 mod shortcuts;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -23,6 +24,10 @@ use crate::{Control, Settings};
 
 /// About 32,000 tokens, which every request would pay for.
 const MAX_BYTES: u64 = 128 << 10;
+/// The most entries that are taken from one folder.
+const MAX_ENTRIES: usize = 1000;
+/// How deep commands and rules may lie in folders of their own.
+const MAX_DEPTH: usize = 3;
 
 /// Whose a file is.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -62,7 +67,8 @@ impl Shelf {
         path.metadata().ok()?;
         let real = path.canonicalize().ok()?;
         let loaded = self.check(path, &real, owner).and_then(|()| load(&real));
-        let (mut text, length) = loaded.inspect_err(|why| self.say(path, &format!("is not used: {why}"))).ok()?;
+        let (mut text, length) =
+            loaded.inspect_err(|why| self.say(path, &format!("is not used: {why}"))).ok()?;
         if length > MAX_BYTES {
             let cut = format!("cut after {} of {}", size(MAX_BYTES), size(length));
             self.say(path, &format!("is {cut}"));
@@ -104,6 +110,28 @@ impl Shelf {
             _ => self.project.name(path),
         }
     }
+}
+
+/// A folder's visible entries, by name.
+fn entries(folder: &Path) -> BTreeMap<String, PathBuf> {
+    let entries = folder.read_dir().into_iter().flatten().flatten().take(MAX_ENTRIES);
+    let named = entries.filter_map(|it| Some((it.file_name().into_string().ok()?, it.path())));
+    named.filter(|(name, _)| !name.starts_with('.')).collect()
+}
+
+/// The Markdown files in and below `folder`, with their names: `git/push.md` is `git:push`.
+fn markdown_in(folder: &Path, prefix: &str, owner: Owner) -> Vec<(String, PathBuf)> {
+    let mut found = Vec::new();
+    for (name, path) in entries(folder) {
+        if let Some(stem) = name.strip_suffix(".md") {
+            found.push((format!("{prefix}{stem}"), path));
+        } else if prefix.matches(':').count() < MAX_DEPTH
+            && (owner == Owner::Person || !path.is_symlink())
+        {
+            found.extend(markdown_in(&path, &format!("{prefix}{name}:"), owner));
+        }
+    }
+    found
 }
 
 fn is_hidden(folder: &Path) -> bool {

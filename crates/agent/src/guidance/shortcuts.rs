@@ -7,17 +7,16 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Owner, Shelf, front_matter};
+use super::arguments::fill;
+use super::{Owner, Shelf, entries, front_matter, markdown_in};
 use crate::{Extension, Fact};
 
-/// The most entries that are taken from one folder.
-const MAX_ENTRIES: usize = 1000;
-/// How deep commands may lie in folders of their own.
-const MAX_DEPTH: usize = 3;
 /// The limit of the Agent Skills format.
 const MAX_DESCRIPTION: usize = 1024;
 /// Past this, skills share the room for their descriptions.
 const ALL_DESCRIPTIONS: usize = 32_000;
+/// Other agents run these commands unasked. Here they take the route of any other.
+const RUN_FIRST: &str = "\n\nEach !`command` above stands for its output. Run those first.";
 
 /// Something that the person can call as `/name`.
 #[derive(Clone, Debug)]
@@ -56,7 +55,9 @@ impl Shortcuts {
                 Owner::Project => base.join(".trench"),
             };
             for folder in [base.join(".claude"), ours] {
-                all.add_commands(&folder.join("commands"), "", owner);
+                for (name, path) in markdown_in(&folder.join("commands"), "", owner) {
+                    all.add(name, &path, owner, false);
+                }
             }
             for folder in [".claude/skills", ".agents/skills"] {
                 for (name, path) in entries(&base.join(folder)) {
@@ -83,11 +84,30 @@ impl Shortcuts {
         let Some((_, text)) = self.shelf.read(&shortcut.path, shortcut.owner) else {
             return Some(Err(format!("/{name} cannot be read from {place}.")));
         };
-        let mut prompt = fill(front_matter::split(&text).1, arguments.trim(), !shortcut.is_skill);
+        let folder = shortcut.path.parent().unwrap_or(&shortcut.path).to_string_lossy();
+        let template = front_matter::split(&text).1.replace("${CLAUDE_SKILL_DIR}", &folder);
+        // Skills often hold scripts, so only one that says that it takes arguments has a `$1`.
+        let numbered = !shortcut.is_skill || !shortcut.hint.is_empty();
+        let mut prompt = fill(&template, arguments.trim(), numbered);
+        if template.split_whitespace().any(|word| word.starts_with("!`")) {
+            prompt += RUN_FIRST;
+        }
         if shortcut.is_skill {
             prompt.insert_str(0, &format!("Follow this skill, from {place}:\n\n"));
         }
         Some(Ok(self.shelf.secrets.mask(&prompt, trench_workspace::secrets::Origin::Other).into()))
+    }
+
+    /// Refuses a lone `/word` that calls nothing, which is a slip and not worth a request.
+    pub(crate) fn check_spelling(&self, prompt: &str) -> Result<(), String> {
+        let is_name = |name: &&str| name.chars().all(|c| c.is_alphanumeric() || "-_:".contains(c));
+        let Some(name) = prompt.strip_prefix('/').filter(is_name) else { return Ok(()) };
+        let names: Vec<_> = self.list().map(|it| format!("/{}", it.name)).collect();
+        if names.iter().any(|known| known == prompt) {
+            return Ok(());
+        }
+        let known = if names.is_empty() { "none".into() } else { shorten(&names.join(" "), 500) };
+        Err(format!("There is no command /{name} here. Your skills and commands: {known}"))
     }
 
     /// The folders of the person's skills, which the model must be able to read.
@@ -106,19 +126,6 @@ impl Shortcuts {
 
     fn holds_home(&self, folder: &Path) -> bool {
         self.shelf.project.home.as_ref().is_some_and(|home| home.starts_with(folder))
-    }
-
-    /// `git/push.md` is called as `/git:push`.
-    fn add_commands(&mut self, folder: &Path, prefix: &str, owner: Owner) {
-        for (name, path) in entries(folder) {
-            if let Some(stem) = name.strip_suffix(".md") {
-                self.add(format!("{prefix}{stem}"), &path, owner, false);
-            } else if prefix.matches(':').count() < MAX_DEPTH
-                && (owner == Owner::Person || !path.is_symlink())
-            {
-                self.add_commands(&path, &format!("{prefix}{name}:"), owner);
-            }
-        }
     }
 
     fn add(&mut self, name: String, path: &Path, owner: Owner, is_skill: bool) {
@@ -159,65 +166,9 @@ impl Extension for Shortcuts {
     }
 }
 
-/// A folder's visible entries, by name.
-fn entries(folder: &Path) -> BTreeMap<String, PathBuf> {
-    let entries = folder.read_dir().into_iter().flatten().flatten().take(MAX_ENTRIES);
-    let named = entries.filter_map(|it| Some((it.file_name().into_string().ok()?, it.path())));
-    named.filter(|(name, _)| !name.starts_with('.')).collect()
-}
-
 fn shorten(text: &str, max_chars: usize) -> String {
     match text.char_indices().nth(max_chars) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),
-    }
-}
-
-/// Puts the arguments where `$ARGUMENTS` stands, and the first nine where `$1` to `$9` stand if
-/// `numbered`. A number with no argument stays, as it may belong to a price or an `awk` script.
-/// Arguments that have no place go at the end.
-fn fill(template: &str, arguments: &str, numbered: bool) -> String {
-    let words: Vec<_> = words(arguments).collect();
-    let mut pieces = template.split('$');
-    let (mut prompt, mut placed) = (pieces.next().unwrap_or_default().to_owned(), false);
-    for piece in pieces {
-        let digits = piece.bytes().take_while(u8::is_ascii_digit).count();
-        let word = || {
-            let number: usize = piece[..digits].parse().ok().filter(|_| numbered && digits == 1)?;
-            Some((words.get(number.checked_sub(1)?).copied()?, &piece[1..]))
-        };
-        let filled = piece.strip_prefix("ARGUMENTS").map(|rest| (arguments, rest)).or_else(word);
-        placed |= filled.is_some();
-        let (value, rest) = filled.unwrap_or(("$", piece));
-        prompt.extend([value, rest]);
-    }
-    if placed || arguments.is_empty() { prompt } else { format!("{prompt}\n\n{arguments}") }
-}
-
-/// Splits at spaces outside quotes. This is prose, not shell: `#7`, `it's` and `a\b` are words.
-fn words(mut rest: &str) -> impl Iterator<Item = &str> {
-    std::iter::from_fn(move || {
-        let text = Some(rest.trim_start()).filter(|text| !text.is_empty())?;
-        let quoted =
-            ['"', '\''].into_iter().find_map(|mark| text.strip_prefix(mark)?.split_once(mark));
-        let word;
-        (word, rest) =
-            quoted.or_else(|| text.split_once(char::is_whitespace)).unwrap_or((text, ""));
-        Some(word)
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::fill;
-
-    #[test]
-    fn arguments_go_in_once_and_as_they_are() {
-        assert_eq!(fill("<$ARGUMENTS> $HOME", "$1 $ARGUMENTS", true), "<$1 $ARGUMENTS> $HOME");
-        assert_eq!(fill("$2, $1, $3, $10", "#7 'a b'", true), "a b, #7, $3, $10");
-        assert_eq!(fill("$1|$2", "'fix #7' it", true), "fix #7|it");
-        assert_eq!(fill("$1!", "it's so", true), "it's!");
-        assert_eq!(fill("awk '{print $1}'", "x", false), "awk '{print $1}'\n\nx");
-        assert_eq!(fill("Go $ARGUMENTS", "", true), "Go ");
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! The input's field names are those that hook scripts written for other agents already read.
 
+mod claude;
 mod run;
 
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -14,6 +15,7 @@ use trench_model::ToolCall;
 
 use crate::setup::Parts;
 use crate::{Extension, Output, Verdict};
+pub(crate) use claude::unused_guards;
 use run::Runner;
 
 /// A command to run at one point of the work.
@@ -38,12 +40,16 @@ pub struct Hook {
 #[serde(rename_all = "snake_case")]
 pub enum HookEvent {
     /// The person has sent a prompt.
+    #[serde(alias = "UserPromptSubmit")]
     Prompt,
     /// A call is about to be approved and run.
+    #[serde(alias = "PreToolUse")]
     BeforeTool,
     /// A call has run.
+    #[serde(alias = "PostToolUse")]
     AfterTool,
     /// The model has given its answer.
+    #[serde(alias = "Stop")]
     Stop,
 }
 
@@ -81,18 +87,21 @@ impl Hooks {
 
     /// Runs the hooks of `event` that match one of `tools`, in order, until one blocks.
     async fn fire(&self, event: HookEvent, tools: &[&str], fields: Value) -> Verdict {
-        let matches = |hook: &Hook| match &hook.matcher {
-            Some(Matcher(names)) if !tools.is_empty() => tools.iter().any(|it| names.is_match(it)),
-            _ => true,
-        };
         let mut added = Vec::new();
-        for hook in &self.hooks {
-            if hook.event == event && matches(hook) {
-                match self.runner.run(hook, fields.clone()).await {
-                    Verdict::Pass => {}
-                    Verdict::Add(text) => added.push(text),
-                    block => return block,
+        for hook in self.hooks.iter().filter(|hook| hook.event == event) {
+            let fields = match &hook.matcher {
+                Some(Matcher(names))
+                    if !tools.is_empty() && !tools.iter().any(|it| names.is_match(it)) =>
+                {
+                    claude::translate(&fields, |name| names.is_match(name))
                 }
+                _ => Some(fields.clone()),
+            };
+            let Some(fields) = fields else { continue };
+            match self.runner.run(hook, fields).await {
+                Verdict::Pass => {}
+                Verdict::Add(text) => added.push(text),
+                block => return block,
             }
         }
         if added.is_empty() { Verdict::Pass } else { Verdict::Add(added.join("\n")) }

@@ -129,6 +129,7 @@ impl Runner {
         let file = input["tool_input"]["file_path"].as_str().unwrap_or_default();
         spawn.env.push(("TRENCH_FILE".into(), file.into()));
         input["event"] = json!(hook.event);
+        input["hook_event_name"] = super::claude::event_name(hook.event).into();
         input["session_id"] = json!(self.session);
         input["mode"] = json!(mode);
         input["cwd"] = json!(cwd.to_string_lossy());

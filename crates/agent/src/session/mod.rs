@@ -120,7 +120,7 @@ impl Session {
     /// Makes sure that everything so far would outlive a power cut.
     pub(crate) fn flush(&mut self) -> Result<(), SessionError> {
         self.save()?;
-        let Some(writer) = &self.writer else { return Ok(()) };
+        let Some(writer) = &mut self.writer else { return Ok(()) };
         writer.sync().map_err(|error| SessionError::Write(writer.path.clone(), error))
     }
 

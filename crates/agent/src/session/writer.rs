@@ -1,6 +1,6 @@
 //! Appending to a log, so that neither a kill nor a full disk damages what is there.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
@@ -22,6 +22,8 @@ pub(super) struct Writer {
     entitled: bool,
     /// What the disk has not yet taken, in order.
     backlog: VecDeque<Pending>,
+    /// Files made since the last flush, whose names their folders have yet to flush too.
+    new: Vec<PathBuf>,
 }
 
 enum Pending {
@@ -31,7 +33,14 @@ enum Pending {
 
 impl Writer {
     pub fn new(path: PathBuf) -> Self {
-        Writer { path, file: None, len: 0, entitled: false, backlog: VecDeque::new() }
+        Writer {
+            path,
+            file: None,
+            len: 0,
+            entitled: false,
+            backlog: VecDeque::new(),
+            new: Vec::new(),
+        }
     }
 
     /// Takes over an existing log. Also returns whether a torn last record was cut off.
@@ -72,6 +81,7 @@ impl Writer {
                     let mut blob = create_private(path)?;
                     blob.set_len(0)?;
                     blob.write_all(bytes)?;
+                    self.new.push(path.clone());
                 }
                 Pending::Line(bytes) => {
                     let file = match &mut self.file {
@@ -79,6 +89,7 @@ impl Writer {
                         none => {
                             let file = create_private(&self.path)?;
                             lock(&file)?;
+                            self.new.push(self.path.clone());
                             none.insert(file)
                         }
                     };
@@ -94,7 +105,12 @@ impl Writer {
         Ok(())
     }
 
-    pub fn sync(&self) -> io::Result<()> {
+    pub fn sync(&mut self) -> io::Result<()> {
+        let new = std::mem::take(&mut self.new);
+        let named = new.iter().flat_map(|path| path.ancestors().take(2));
+        for path in BTreeSet::from_iter(named).into_iter().filter(|path| *path != self.path) {
+            File::open(path)?.sync_all()?;
+        }
         self.file.as_ref().map_or(Ok(()), File::sync_data)
     }
 }

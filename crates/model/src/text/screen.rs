@@ -22,7 +22,7 @@ impl Screen {
     pub fn pass(&mut self, delta: Delta) -> Option<Delta> {
         match delta {
             Delta::Text(more) => self.text(&more).map(Delta::Text),
-            Delta::Reasoning(_) => Some(delta),
+            Delta::Reasoning(_) | Delta::Wasted(_) => Some(delta),
             Delta::Retry { .. } => {
                 *self = Screen::default();
                 Some(delta)

@@ -1,6 +1,7 @@
 //! A reply while it arrives.
 
 use std::collections::HashSet;
+use std::mem::take;
 
 use crate::history::is_blank;
 use crate::{Delta, OnDelta, Part, PartKind, Reply, Stop, ToolCall, Usage};
@@ -94,7 +95,17 @@ impl<'a> Draft<'a> {
                 call.arguments = "{}".into();
             }
         }
-        Reply { model: model.into(), parts: self.parts, stop: self.stop, usage: self.usage }
+        let (parts, stop) = (take(&mut self.parts), take(&mut self.stop));
+        Reply { model: model.into(), parts, stop, usage: take(&mut self.usage) }
+    }
+}
+
+/// However an attempt ends without a reply, a cancel included, what it used is reported.
+impl Drop for Draft<'_> {
+    fn drop(&mut self) {
+        if self.usage != Usage::default() {
+            (self.on_delta)(Delta::Wasted(self.usage));
+        }
     }
 }
 

@@ -290,7 +290,9 @@ impl Events {
         match string(&delta["type"]) {
             "text_delta" => draft.append(*at, string(&delta["text"])),
             "input_json_delta" if fields["type"] == "tool_use" => {
-                draft.append(*at, string(&delta["partial_json"]))
+                draft.append(*at, string(&delta["partial_json"]));
+                // Without eager streaming, each argument is held back until it is whole.
+                return Progress::Unseen;
             }
             "input_json_delta" => server_input.push_str(string(&delta["partial_json"])),
             "thinking_delta" => {

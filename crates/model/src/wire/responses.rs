@@ -147,6 +147,11 @@ impl Decoder for Events {
     fn event(&mut self, mut event: Value, draft: &mut Draft) -> Progress {
         let index = event["output_index"].as_u64();
         let (item, response) = (take(&mut event, "item"), take(&mut event, "response"));
+        if let counts @ Value::Object(_) = &response["usage"] {
+            let (prompt, output) =
+                (count(&counts["input_tokens"]), count(&counts["output_tokens"]));
+            draft.usage = usage(prompt, &counts["input_tokens_details"], None, output);
+        }
         let kind = string(&event["type"]);
         match kind.strip_prefix("response.").unwrap_or(kind) {
             "output_item.added" => {
@@ -257,9 +262,6 @@ impl Events {
     }
 
     fn end(&mut self, kind: &str, response: Value, draft: &mut Draft) -> Progress {
-        let counts = &response["usage"];
-        let (prompt, output) = (count(&counts["input_tokens"]), count(&counts["output_tokens"]));
-        draft.usage = usage(prompt, &counts["input_tokens_details"], None, output);
         let streamed_nothing = self.items.is_empty();
         for (index, item) in list(&response["output"]).iter().enumerate() {
             if streamed_nothing {

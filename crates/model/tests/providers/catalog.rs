@@ -84,6 +84,7 @@ fn what_is_missing_is_said_before_any_request() {
             "http://",
         ),
         ("ollama/x", Connection { effort: Some("hard".into()), ..Default::default() }, "xhigh"),
+        ("ollama/x", Connection { headers: key.clone(), ..Default::default() }, "Name: value"),
         ("groq/x", Connection { key, ..Default::default() }, "line break"),
     ] {
         let connection = Connection { model: model.into(), ..connection };

@@ -104,6 +104,7 @@ async fn what_only_the_person_can_mend_stops_at_once_and_says_how() {
         (Turn::error(429, "", "Later.").header("retry-after", "86400"), "spent for 24 hours"),
         (Turn::error(429, "", "Please retry in 599.5s."), "spent for 10 minutes"),
         (Turn::error(404, "not_found_error", "No such model."), "model's name, `scripted`"),
+        (Turn::error(400, "", "Your organization caps effort at high."), "--effort"),
         (Turn::error(400, "", "gemma does not support tools"), "--tool-calls text"),
         (Turn::error(500, "", "Broken.").header("x-should-retry", "false"), "Broken"),
         (
@@ -121,7 +122,8 @@ async fn what_only_the_person_can_mend_stops_at_once_and_says_how() {
         (Turn::raw(200, r#"{"error":{"code":402,"message":"Pay."}}"#), "quota or credit is spent"),
     ] {
         let Error { kind, message } = final_error(turn).await;
-        assert_eq!(kind, ErrorKind::Fatal);
+        let is_about_account = advice.contains("KEY") || advice.contains("spent");
+        assert_eq!(kind, if is_about_account { ErrorKind::Unavailable } else { ErrorKind::Fatal });
         assert!(
             message.contains(advice) && !message.contains(KEY) && !message.contains('\u{1b}'),
             "{message}"
@@ -157,6 +159,32 @@ async fn each_vendors_overflow_is_known_and_gives_the_window_away() {
             final_error(Turn::error(status, "", message)).await.kind,
             ErrorKind::Overflow { window }
         );
+    }
+}
+
+#[tokio::test]
+async fn an_overflow_is_read_through_a_gateways_escapes() {
+    let body = r#"{"error":{"message":"prompt is too long: 9000 tokens \u003e 8000 maximum"}}"#;
+    let kind = final_error(Turn::raw(400, body)).await.kind;
+    assert_eq!(kind, ErrorKind::Overflow { window: Some(8000) });
+}
+
+#[tokio::test]
+async fn what_a_failed_attempt_used_is_reported() {
+    let failed = json!({"type": "response.failed", "response":
+        {"error": {"code": "server_error"}, "usage": {"input_tokens": 700}}});
+    for (wire, failure) in [
+        (Wire::Messages, Turn::text("Void.").usage(700, 0, 5).cut()),
+        (Wire::Responses, crate::stream([failed])),
+    ] {
+        let server = Server::start([failure, Turn::text("Whole.")]);
+        let mut chat = Chat::on(&server, wire);
+        chat.ask().await;
+        let wasted = chat.deltas.iter().filter_map(|delta| match delta {
+            Delta::Wasted(usage) => Some(usage.input_tokens),
+            _ => None,
+        });
+        assert_eq!(wasted.collect::<Vec<_>>(), [700], "{wire:?}");
     }
 }
 

@@ -71,7 +71,7 @@ impl Chat {
     fn shown(&self) -> String {
         self.deltas.iter().fold(String::new(), |shown, delta| match delta {
             Delta::Text(text) => shown + text,
-            Delta::Reasoning(_) => shown,
+            Delta::Reasoning(_) | Delta::Wasted(_) => shown,
             Delta::Retry { .. } => String::new(),
         })
     }
@@ -86,6 +86,7 @@ fn connection(server: &Server, wire: Wire) -> Connection {
         model: wire.model().into(),
         key: Some(KEY.into()),
         base_url: Some(server.base_url(wire)),
+        headers: None,
         effort: None,
         tool_calls: if wire == Wire::Text { ToolCalls::Text } else { ToolCalls::Native },
     }

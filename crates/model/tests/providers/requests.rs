@@ -44,6 +44,20 @@ async fn each_claude_is_asked_to_think_in_the_way_that_it_takes() {
 }
 
 #[tokio::test]
+async fn a_level_of_effort_that_a_model_would_refuse_becomes_the_nearest_that_it_takes() {
+    for (model, wanted, field, sent) in [
+        ("anthropic/claude-opus-4-6", "xhigh", "/output_config/effort", "high"),
+        ("openai/gpt-6.2-sol", "none", "/reasoning/effort", "low"),
+        ("openai/gpt-6-luna", "none", "/reasoning/effort", "none"),
+        ("openai/gpt-6-luna-2026-09-01", "minimal", "/reasoning/effort", "low"),
+        ("gemini/gemini-4-hydrogen", "max", "/reasoning_effort", "xhigh"),
+        ("compatible/unknown", "minimal", "/reasoning_effort", "minimal"),
+    ] {
+        assert_eq!(body(model, Some(wanted)).await.pointer(field).unwrap(), sent, "{model}");
+    }
+}
+
+#[tokio::test]
 async fn responses_sets_effort_and_a_cache_key_and_gets_its_items_back_whole() {
     let server =
         Server::with(|_| Turn::reasoning("Hmm.").and_text("Look.").and_call("read", json!({})));

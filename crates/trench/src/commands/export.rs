@@ -9,7 +9,7 @@ use anyhow::Result;
 use pulldown_cmark::{Event as Markdown, Options, Parser, Tag};
 use trench_agent::{Event, History};
 
-use crate::inert::inert;
+use crate::inert::{fenced, inert};
 use crate::launcher::Launcher;
 
 pub fn run(launcher: &Launcher, id: Option<&str>) -> Result<()> {
@@ -45,13 +45,6 @@ fn markdown(event: &Event) -> Option<String> {
         Event::Notice { text } => format!("*{text}*"),
         _ => return None,
     })
-}
-
-/// A code block that nothing in `text` can close.
-fn fenced(language: &str, text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}{language}\n{}\n{fence}", text.trim_end())
 }
 
 /// The model's Markdown as it is, unless it holds HTML, an image or a link that is not to the web,

@@ -12,6 +12,7 @@ use super::json;
 use super::lines::{Lines, Voice};
 use super::signals::Signals;
 use crate::choice::NO_MODEL;
+use crate::inert::inert_line;
 use crate::launcher::Launcher;
 
 const HELP: &str = "Type a prompt, or /undo [--force], /redo, /diff, /compact [FOCUS], /context, /cost, \
@@ -86,7 +87,9 @@ impl Talk {
         let (name, rest) =
             line.split_once(' ').map_or((line, ""), |(name, rest)| (name, rest.trim()));
         let reply = match name {
-            "/help" => HELP.to_owned(),
+            "/help" => agent.shortcuts().list().fold(HELP.to_owned(), |help, it| {
+                format!("{help}\n/{}  {}", it.name, inert_line(&it.description, 100))
+            }),
             "/context" => agent.breakdown().to_string(),
             "/cost" => format!("This session: {}", agent.bill()),
             "/undo" => said(agent.undo(rest.ends_with("force")).await),
@@ -98,6 +101,9 @@ impl Talk {
                     return Ok(true);
                 }
                 "Nothing was compacted.".to_owned()
+            }
+            "/mode" | "/model" if rest.is_empty() => {
+                format!("Using {}, in {} mode.", agent.model().name, agent.mode().name())
             }
             "/mode" => match rest.parse() {
                 Ok(mode) => {

@@ -204,13 +204,16 @@ fn the_editors_servers_and_files_reach_the_model_with_secrets_masked() {
         "session/prompt",
         json!({"sessionId": session, "prompt": [
             {"type": "text", "text": "See"},
-            {"type": "resource_link", "name": "a b", "uri": uri("a%20b")},
-            {"type": "resource", "resource": {"uri": uri(".env"), "text": project.read(".env")}},
+            {"type": "resource_link", "name": "a b", "uri": uri("a%20b#L3:5")},
+            {"type": "resource", "resource": {"uri": uri(".env#L1:1"), "text": project.read(".env")}},
         ]}),
     );
 
     let prompt = server.request(0).prompt();
-    assert!(prompt.starts_with(&format!("See {}", project.path("a b").display())), "{prompt}");
+    assert!(
+        prompt.starts_with(&format!("See {} (L3:5)", project.path("a b").display())),
+        "{prompt}"
+    );
     assert!(prompt.contains("DB_PASSWORD=[masked:"), "{prompt}");
     assert_eq!(server.request(1).results()[0].text, "Hello, editor");
     editor.leave();

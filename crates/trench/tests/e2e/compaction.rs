@@ -1,6 +1,6 @@
 //! Full context windows: compaction, overflows and images.
 
-use trench_testkit::{Item, Project, Request, Run, Server, Turn, Wire, json};
+use trench_testkit::{Item, MCP_SERVER, Project, Request, Run, Server, Turn, Wire, json};
 
 use crate::project;
 
@@ -180,4 +180,58 @@ fn images_are_budgeted_and_kept_outside_the_log() {
     let most = server.requests().iter().map(|request| images(request)).max().unwrap();
     assert!((30..=100).contains(&most), "{most}");
     assert!(!project.read(crate::sessions::log_of(&project)).contains("media_type"));
+}
+
+#[test]
+fn nothing_is_cut_while_the_provider_would_answer_no_request() {
+    let spent = Turn::error(402, "billing_error", "No credit.");
+    let server = Server::start([Turn::text("A detail."), spent, Turn::text("Back.")]);
+    let run = Run::of(&mut project().command(&server, Wire::Chat), "a\n/compact\nb\n").success();
+    assert!(run.stdout.contains("No credit") && run.stdout.contains("Nothing was compacted"));
+    assert!(server.request(2).extends(&server.request(0)));
+}
+
+#[test]
+fn instructions_too_large_for_the_window_are_named_and_the_session_outlives_them() {
+    let (project, server) = (project(), Server::with(|_| Turn::text("Fine.")).window(4096));
+    project.write("AGENTS.md", "Be brief. ".repeat(4000));
+    let run = project.run(&server, Wire::Chat, ["-p", "Keep these words."]).exits(1);
+    assert!(run.stderr.contains("Shorten them"), "{}", run.stderr);
+
+    project.write("AGENTS.md", "Be short.");
+    project.run(&server, Wire::Chat, ["-c", "-p", "again"]).success();
+    let last = server.requests().pop().unwrap();
+    assert!(last.system().contains("Be short.") && last.user_text().contains("Keep these words."));
+}
+
+#[test]
+fn tools_that_came_after_a_session_began_are_offered_from_its_next_compaction() {
+    let (project, server) = (project(), Server::with(|_| Turn::text("Fine.")));
+    project.write("AGENTS.md", "a-rule").run(&server, Wire::Chat, ["-p", "one"]).success();
+    project.config(&format!("mcp.a = {{ command = 'sh', args = ['{MCP_SERVER}'] }}"));
+
+    let run = project.run(&server, Wire::Chat, ["-c", "-p", "two"]).success();
+    Run::of(project.command(&server, Wire::Chat).arg("-c"), "/compact\nthree\n").success();
+
+    assert!(run.stderr.contains("began without find_tools, call_tool"), "{}", run.stderr);
+    assert!(server.request(1).extends(&server.request(0)));
+    assert!(server.request(3).tools().contains(&"find_tools".to_owned()));
+    assert!(server.request(3).system().contains("a-rule"));
+}
+
+#[test]
+fn a_local_server_that_is_given_a_larger_window_gets_to_use_it() {
+    let project = project();
+    let windows = [
+        (4096, Turn::error(400, "", "exceeds the available context size (4096 tokens)")),
+        (65_536, Turn::text("Fine.")),
+    ];
+    for (window, first) in windows {
+        let server = Server::start([first, Turn::text("Fine.")])
+            .page("/v1/models", json!({"data": [{"meta": {"n_ctx": window}}]}));
+        let resume = if window == 4096 { "--plain" } else { "-c" };
+        let run = project.run(&server, Wire::Chat, [resume, "--json", "-p", "go"]).success();
+        let step = run.events().into_iter().find(|event| event["type"] == "step").unwrap();
+        assert_eq!(step["window"], window);
+    }
 }

@@ -48,7 +48,8 @@ fn json_ends_with_a_result_even_when_nothing_could_start() {
 #[test]
 fn wrong_usage_exits_with_2() {
     let (project, server) = (project(), Server::start([]));
-    let misuses: [&[&str]; 7] = [
+    let misuses: [&[&str]; 8] = [
+        &["-p", "please", "undo"],
         &["-p"],
         &["--nonsense"],
         &["-p", "go", "--mode", "reckless"],

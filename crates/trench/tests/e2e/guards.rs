@@ -128,3 +128,26 @@ fn a_missed_cache_is_reported_with_its_cause() {
     assert_eq!(run.stderr.matches("cache was missed").count(), 1, "{}", run.stderr);
     assert!(run.stderr.contains("51000 tokens: the provider dropped it"));
 }
+
+#[test]
+fn an_attempt_that_was_cut_off_is_on_the_bill() {
+    let reply = || Turn::text("ok").usage(250_000, 0, 0);
+    let server = Server::start([reply().cut(), reply()]);
+    let events = project().run(&server, Wire::Messages, ["-p", "go", "--json"]).success().events();
+    let cost = events.last().unwrap()["cost_usd"].as_f64().unwrap();
+    assert!((cost - 2.0).abs() < 0.001, "{cost}");
+}
+
+#[test]
+fn a_reply_without_counts_is_not_free_and_stops_a_run_with_a_cost_limit() {
+    let server = Server::with(|_| Turn::call("list_files", json!({})).usage(0, 0, 0));
+    let run = project().run(&server, Wire::Messages, ["-p", "go", "--max-cost", "9"]).exits(3);
+    assert!(run.stderr.contains("no token counts") && run.stderr.contains("cost unknown"));
+    assert_eq!(server.requests().len(), 1);
+}
+
+#[test]
+fn an_empty_reply_is_named() {
+    let server = Server::start([Turn::reasoning("Hm.")]);
+    assert!(project().run(&server, Wire::Chat, ["-p", "go"]).stderr.contains("empty reply"));
+}

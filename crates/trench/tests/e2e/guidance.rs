@@ -95,7 +95,7 @@ fn a_link_out_of_the_project_or_to_a_secret_carries_nothing() {
         symlink(target, project.path(link)).unwrap();
     }
 
-    let (request, run) = ask(&project, "/go");
+    let (request, run) = ask(&project, "/go on");
 
     assert!(request.system().contains("rule-linked"));
     assert!(!request.body().contains("leak"), "{}", request.system());
@@ -166,4 +166,39 @@ fn commands_and_skills_are_called_by_name() {
     let server = Server::start([Turn::text("ok")]);
     Run::of(project.command(&server, Wire::Chat).arg("--plain"), "/git:push\n").success();
     assert_eq!(server.request(0).prompt(), "Push.");
+}
+
+#[test]
+fn a_set_up_for_claude_code_works_as_it_is() {
+    let project = project();
+    project.write("../home/.claude/CLAUDE.md", "rule-mine @more.md");
+    project.write("../home/.claude/more.md", "rule-imported");
+    project.write(".claude/CLAUDE.md", "rule-project").write("CLAUDE.local.md", "rule-local");
+    project.write(".claude/rules/web/css.md", "---\npaths:\n- \"web/**\"\n---\nrule-css");
+    project.write(".claude/commands/move.md", "Now: !`git status`\nMove $0 to $1.");
+    project.write(".claude/skills/pdf/SKILL.md", "Run ${CLAUDE_SKILL_DIR}/x on $ARGUMENTS[1].");
+    project.write(".claude/settings.json", r#"{"permissions": {"deny": ["Bash(rm:*)"]}}"#);
+
+    let (request, first) = ask(&project, "/move a b");
+    let (skill, second) = ask(&project, "/pdf a b");
+
+    let rules = request.system().split_whitespace().filter_map(|word| word.strip_prefix("rule-"));
+    assert_eq!(rules.collect::<Vec<_>>(), ["mine", "imported", "project", "css", "local"]);
+    assert!(request.system().contains("css.md, for paths - \"web/**\":\nrule-css"));
+    assert!(request.prompt().contains("Move a to b.") && request.prompt().ends_with("first."));
+    let script = project.path(".claude/skills/pdf/x");
+    assert!(skill.prompt().ends_with(&format!("Run {} on b.", script.display())));
+    let warns = |run: Run| run.stderr.contains("settings.json do not apply");
+    assert_eq!([warns(first), warns(second)], [true, false]);
+
+    project.write("../home/.config/trench/AGENTS.md", "For Trench.");
+    assert!(!ask(&project, "go").0.system().contains("rule-mine"));
+}
+
+#[test]
+fn a_mistyped_command_is_not_paid_for() {
+    let (project, server) = (project(), Server::start([]));
+    project.write(".claude/commands/review.md", "Review it.");
+    let run = project.run(&server, Wire::Messages, ["-p", "/reveiw"]).exits(1);
+    assert!(run.stderr.contains("commands: /review") && server.requests().is_empty(), "{run:?}");
 }

@@ -139,6 +139,7 @@ fn the_documented_stop_hook_sends_the_agent_back_until_the_tests_pass() {
 
     assert!(server.request(1).prompt().contains("Not done yet, says a hook: 1 failed"));
     assert_eq!(run.stdout, "Done.\n");
+    assert!(run.stderr.contains("says a hook: 1 failed"), "the person is told too");
 
     let stubborn = Server::with(|_| Turn::text("Done?"));
     std::fs::remove_file(project.path("fixed")).unwrap();
@@ -155,4 +156,29 @@ fn a_hook_that_cannot_work_is_refused_with_the_config() {
         let run = project().config(&config).run(&Server::start([]), Wire::Messages, ["-p", "go"]);
         assert!(run.code != Some(0) && run.stderr.contains(named), "{run:?}");
     }
+}
+
+#[test]
+fn a_hook_that_matches_claude_codes_names_is_spoken_to_in_them() {
+    let project = documented("PreToolUse");
+    project.write(".claude/hooks/guard.sh", "#!/bin/sh\ncat >>seen; exit 2").write("a", "a");
+    Run::of(project.program("chmod").args(["+x", ".claude/hooks/guard.sh"]), "").success();
+    project.write(".mcp.json", r#"{"mcpServers": {"db": {"command": "true"}}}"#);
+    Run::of(project.trench().arg("trust"), "").success();
+    let server = Server::start([
+        Turn::call("edit_file", json!({"path": "a", "old_str": "a", "new_str": "b"})),
+        Turn::call("run_command", json!({"command": "rm a"})),
+        crate::mcp::call("db/drop", json!({"table": "t"})),
+        write("b", "b"),
+        Turn::text("ok"),
+    ]);
+
+    project.run(&server, Wire::Messages, ["-p", "go"]).success();
+
+    let seen: Vec<Value> = project.read("seen").lines().map(|it| it.parse().unwrap()).collect();
+    let names: Vec<_> = seen.iter().map(|it| &it["tool_name"]).collect();
+    assert_eq!(names, ["Edit", "Bash", "mcp__db__drop"]);
+    assert_eq!(seen[0]["tool_input"]["new_string"], "b");
+    assert_eq!(seen[2]["tool_input"], json!({"table": "t"}));
+    assert_eq!([project.read("a"), project.read("b")], ["a", "b"]);
 }

@@ -293,3 +293,23 @@ fn a_log_of_format_1_opens_whole() {
         assert!(server.request(0).body().contains(part), "{part}");
     }
 }
+
+#[test]
+fn an_address_stays_with_all_its_providers_models_and_goes_to_no_other() {
+    let (project, gateway, other) = (project(), numbered(), numbered());
+    project.config("model = 'anthropic/a'");
+    let trench = || {
+        let mut command = project.trench();
+        command.env("ANTHROPIC_CUSTOM_HEADERS", "X-Team: a\nX-Route: b:c");
+        command.env("TRENCH_BASE_URL", other.base_url(Wire::Chat));
+        command
+    };
+    let away = "one\n/model compatible/x\n/model compatible/x\ntwo\n/model anthropic/a\n";
+    Run::of(trench().args(["--base-url", &gateway.url()]), away).success();
+    Run::of(trench().arg("-c"), "/model anthropic/b\nthree\n").success();
+
+    assert_eq!([gateway.requests().len(), other.requests().len()], [2, 1]);
+    assert_eq!(gateway.request(1).model(), "b");
+    let routes = [gateway.request(0), other.request(0)].map(|it| it.header("x-route").is_some());
+    assert_eq!(routes, [true, false]);
+}

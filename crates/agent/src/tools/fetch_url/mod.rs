@@ -110,9 +110,7 @@ fn failure(error: reqwest::Error) -> String {
     if error.is_timeout() {
         return "The server took too long.".to_owned();
     }
-    let outermost: &dyn std::error::Error = &error;
-    let cause = std::iter::successors(Some(outermost), |error| error.source()).last();
-    format!("The request failed: {}.", cause.unwrap_or(outermost))
+    format!("The request failed: {}.", trench_model::root_cause(&error))
 }
 
 /// Decodes a body of the media type `kind`. HTML that will not convert stays as it is.

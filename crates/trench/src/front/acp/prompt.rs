@@ -1,5 +1,7 @@
 //! From the editor's content blocks to one prompt.
 
+use std::path::PathBuf;
+
 use agent_client_protocol::Error;
 use agent_client_protocol::v1::schema::{ContentBlock, EmbeddedResourceResource};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -19,7 +21,7 @@ pub fn content(blocks: Vec<ContentBlock>, agent: &Agent) -> Result<Content, Erro
             ContentBlock::Resource(block) => match block.resource {
                 EmbeddedResourceResource::TextResourceContents(file) => {
                     let place = place(&file.uri);
-                    let text = agent.mask_file(place.as_ref(), &file.text);
+                    let text = agent.mask_file(&path(&file.uri).unwrap_or_default(), &file.text);
                     attached += &format!("\n\n<file path={place:?}>\n{text}\n</file>");
                     place
                 }
@@ -46,11 +48,15 @@ pub fn content(blocks: Vec<ContentBlock>, agent: &Agent) -> Result<Content, Erro
     Ok(content)
 }
 
-/// The path of a `file:` URI, which the file tools take, or else the URI.
+/// The path of a `file:` URI, which the file tools take, with any lines selected. Or else the URI.
 fn place(uri: &str) -> String {
-    let file = Url::parse(uri).ok().filter(|url| url.scheme() == "file");
-    let path = file.and_then(|url| url.to_file_path().ok());
-    path.map_or_else(|| uri.to_owned(), |path| path.display().to_string())
+    let Some(path) = path(uri) else { return uri.to_owned() };
+    let selection = uri.split_once('#').map(|(_, lines)| format!(" ({lines})"));
+    format!("{}{}", path.display(), selection.unwrap_or_default())
+}
+
+fn path(uri: &str) -> Option<PathBuf> {
+    Url::parse(uri).ok().filter(|url| url.scheme() == "file")?.to_file_path().ok()
 }
 
 fn image(base64: &str) -> anyhow::Result<Image> {

@@ -6,9 +6,8 @@ use std::sync::{Arc, OnceLock};
 
 use agent_client_protocol::Error;
 use agent_client_protocol::v1::schema::{
-    ContentBlock, McpServer,
-    PromptResponse, RequestPermissionOutcome, RequestPermissionRequest, SessionId, SessionMode,
-    SessionModeState, SessionNotification, SessionUpdate, StopReason,
+    ContentBlock, McpServer, PromptResponse, RequestPermissionOutcome, RequestPermissionRequest,
+    SessionId, SessionMode, SessionModeState, SessionNotification, SessionUpdate, StopReason,
 };
 use anyhow::Context;
 use tokio::sync::{Mutex, watch};
@@ -20,6 +19,7 @@ use super::{Editor, INTERNAL, commands, failure, prompt};
 use crate::args::Flags;
 use crate::choice::NO_MODEL;
 use crate::host::Host;
+use crate::inert::fenced;
 use crate::launcher::Launcher;
 
 /// What the editor says of a session that it wants.
@@ -163,7 +163,7 @@ impl Session {
 
 async fn answer(agent: &mut Agent, content: Content, line: &Line) -> Result<StopReason, Error> {
     if let Some(report) = commands::run(agent, &content.text).await {
-        line.show(Event::Text { text: updates::fenced(&report) });
+        line.show(Event::Text { text: fenced("", &report) });
         return Ok(StopReason::EndTurn);
     }
     let outcome = agent.prompt(content).await;

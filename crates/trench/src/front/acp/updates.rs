@@ -8,7 +8,7 @@ use agent_client_protocol::v1::schema::{
 use trench_agent::{Agent, Approval, Decision, Diff, Event, Todo, TodoStatus};
 use trench_workspace::Project;
 
-use crate::inert::{inert, inert_line};
+use crate::inert::{fenced, inert_line};
 
 const TITLE_CHARS: usize = 200;
 
@@ -127,15 +127,9 @@ pub fn chunk(text: String) -> ContentChunk {
     ContentChunk::new(text.into())
 }
 
+/// Editors render text as Markdown, so output goes inside a fence.
 fn verbatim(text: &str) -> ToolCallContent {
-    fenced(text).into()
-}
-
-/// Editors render text as Markdown, so output goes inside a fence that it cannot close.
-pub fn fenced(text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}\n{}\n{fence}", inert(text.trim_end()))
+    fenced("", text).into()
 }
 
 fn kind(tool: &str) -> ToolKind {
