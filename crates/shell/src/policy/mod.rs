@@ -3,11 +3,12 @@
 pub(crate) mod layout;
 pub(crate) mod places;
 
+use std::collections::HashMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use crate::git;
-use crate::process::keeper::Environment;
 use layout::{Layout, Level};
 
 /// The folders of a session, from which every permission follows. All paths are absolute, with
@@ -32,6 +33,8 @@ pub struct Policy {
     pub network: bool,
     /// Variables that commands do not inherit, beyond the keys of the built-in providers.
     pub withheld_env: Vec<String>,
+    /// The variables that commands start with. Some of them move a cache or a credential store.
+    pub(crate) env: Vec<(OsString, OsString)>,
     for_file_tools: OnceLock<Layout>,
 }
 
@@ -45,6 +48,10 @@ impl Policy {
             state_dir: resolve(state_dir),
             ..Self::default()
         }
+    }
+
+    pub(crate) fn with_env(self, env: Vec<(OsString, OsString)>) -> Self {
+        Self { env, for_file_tools: OnceLock::new(), ..self }
     }
 
     /// Whether a file tool may read the absolute `path` without approval.
@@ -90,13 +97,14 @@ impl Policy {
     }
 
     fn file_layout(&self) -> &Layout {
-        self.for_file_tools.get_or_init(|| self.layout(Layout::default(), false, &[]))
+        self.for_file_tools.get_or_init(|| self.layout(Layout::default(), false))
     }
 
     /// Lays the project over `layout`, and the protections over both.
-    pub(crate) fn layout(&self, mut layout: Layout, read_only: bool, env: &Environment) -> Layout {
-        let all =
-            |list: &'static [&str]| list.iter().flat_map(|p| places::expand(p, &self.home, env));
+    pub(crate) fn layout(&self, mut layout: Layout, read_only: bool) -> Layout {
+        let all = |list: &'static [&str]| {
+            list.iter().flat_map(|p| places::expand(p, &self.home, &self.env))
+        };
         for root in self.roots().chain(&self.git_dirs) {
             layout.set(root, if read_only { Level::Read } else { Level::Write });
         }
@@ -111,7 +119,9 @@ impl Policy {
         for folder in own.into_iter().filter(|folder| folder.is_absolute()) {
             layout.set(folder, Level::Hidden);
         }
-        let credentials: Vec<_> = all(places::CREDENTIALS).map(|path| resolve(&path)).collect();
+        let mut known = HashMap::new();
+        let credentials: Vec<_> =
+            all(places::CREDENTIALS).map(|path| resolve_among(&path, &mut known)).collect();
         for folder in &self.readable {
             if !credentials.iter().any(|store| folder.starts_with(store)) {
                 layout.reveal(folder);
@@ -164,4 +174,17 @@ pub(crate) fn resolve(path: &Path) -> PathBuf {
         Some(real)
     };
     path.ancestors().find_map(real).unwrap_or_else(|| path.to_owned())
+}
+
+/// [`resolve`] for one of many paths in few folders, each of which is looked at once.
+fn resolve_among(path: &Path, known: &mut HashMap<PathBuf, PathBuf>) -> PathBuf {
+    if let Some(real) = known.get(path) {
+        return real.clone();
+    }
+    let real = match path.parent().zip(path.file_name()) {
+        Some((folder, name)) if !path.is_symlink() => resolve_among(folder, known).join(name),
+        _ => resolve(path),
+    };
+    known.insert(path.to_owned(), real.clone());
+    real
 }

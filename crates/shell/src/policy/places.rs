@@ -66,10 +66,12 @@ pub const CACHES: &[(&str, Option<&str>)] = &[
 
 /// Where credentials are kept. Commands cannot read these.
 pub const CREDENTIALS: &[&str] = &[
+    "$AWS_SHARED_CREDENTIALS_FILE",
     "$CARGO_HOME/credentials",
     "$CARGO_HOME/credentials.toml",
     "$GNUPGHOME",
     "$GRADLE_USER_HOME/gradle.properties",
+    "$KUBECONFIG",
     "$XDG_CACHE_HOME/huggingface/token",
     "$XDG_CONFIG_HOME/BraveSoftware",
     "$XDG_CONFIG_HOME/chromium",
@@ -87,6 +89,7 @@ pub const CREDENTIALS: &[&str] = &[
     "$XDG_CONFIG_HOME/pypoetry/auth.toml",
     "$XDG_CONFIG_HOME/rclone",
     "$XDG_CONFIG_HOME/sops",
+    "$XDG_DATA_HOME/fish/fish_history",
     "$XDG_DATA_HOME/keyrings",
     "$XDG_DATA_HOME/kwalletd",
     "$XDG_DATA_HOME/opencode/auth.json",
@@ -98,6 +101,7 @@ pub const CREDENTIALS: &[&str] = &[
     "~/.azure",
     "~/.bash_history",
     "~/.boto",
+    "~/.cache/huggingface/token",
     "~/.claude.json",
     "~/.claude/.credentials.json",
     "~/.codex/auth.json",

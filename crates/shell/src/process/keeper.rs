@@ -16,7 +16,7 @@ use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, WaitOptions, setsid, waitpid};
@@ -33,8 +33,8 @@ pub type Environment = [(OsString, OsString)];
 #[derive(Debug)]
 pub struct Keeper {
     socket: UnixStream,
-    /// A child forked ahead of need, which takes the fork off a command's path.
-    spare: Mutex<Option<UnixStream>>,
+    /// The keeper's own end. macOS may throw a socket away while only a message holds it.
+    in_transit: Option<UnixStream>,
     parent: Option<Arc<Keeper>>,
 }
 
@@ -51,23 +51,20 @@ impl Keeper {
         // Nobody else would collect the keeper once it ends.
         let collect = move || waitpid(Some(child), WaitOptions::empty());
         std::thread::Builder::new().stack_size(64 * 1024).spawn(collect)?;
-        Ok(Arc::new(Self { socket, spare: Mutex::default(), parent: None }))
+        Ok(Arc::new(Self { socket, in_transit: None, parent: None }))
     }
 
     /// A new keeper below this one, with its restrictions.
     pub fn fork(self: &Arc<Self>) -> io::Result<Self> {
-        let spare = self.spare.lock().ok().and_then(|mut spare| spare.take());
-        let socket = spare.filter(is_open).map_or_else(|| self.request_fork(), Ok)?;
-        Ok(Self { socket, spare: Mutex::default(), parent: Some(self.clone()) })
+        let (socket, theirs) = UnixStream::pair()?;
+        wire::send(&self.socket, &Request::Fork, &[theirs.as_fd()])?;
+        let in_transit = cfg!(target_os = "macos").then_some(theirs);
+        Ok(Self { socket, in_transit, parent: Some(self.clone()) })
     }
 
-    /// Gets the next [`Keeper::fork`] ready. A failure will show again there.
-    pub fn prepare_spare(&self) {
-        if let Ok(mut spare) = self.spare.lock()
-            && spare.is_none()
-        {
-            *spare = self.request_fork().ok();
-        }
+    /// Call once the keeper has been heard from. Only then does its socket tell of its end.
+    pub fn has_answered(&mut self) {
+        self.in_transit = None;
     }
 
     /// Has the keeper apply `restriction` to itself. Returns the descriptors that this made.
@@ -93,12 +90,6 @@ impl Keeper {
     pub fn socket(&self) -> &UnixStream {
         &self.socket
     }
-
-    fn request_fork(&self) -> io::Result<UnixStream> {
-        let (ours, theirs) = UnixStream::pair()?;
-        wire::send(&self.socket, &Request::Fork, &[theirs.as_fd()])?;
-        Ok(ours)
-    }
 }
 
 /// An idle keeper sends nothing, so anything to read is the end of its socket.
@@ -112,12 +103,17 @@ fn serve(mut socket: UnixStream, env: &Environment) -> io::Result<()> {
     let mut leftovers = None;
     while let Ok((request, mut fds)) = wire::receive(&socket) {
         match request {
-            Request::Fork => {
-                if let (Some(theirs), Ok(None)) = (fds.pop(), fork()) {
-                    (socket, leftovers) = (theirs.into(), None);
+            Request::Fork => match (fds.pop().map(UnixStream::from), fork()) {
+                (Some(theirs), Ok(None)) => {
+                    (socket, leftovers) = (theirs, None);
                     tree::adopt_orphans()?;
                 }
-            }
+                (Some(theirs), Err(error)) => {
+                    let _ = wire::send(&theirs, &Report::Failed(error.to_string()), &[]);
+                }
+                (None, Ok(None)) => return Ok(()),
+                _ => {}
+            },
             #[cfg(target_os = "linux")]
             Request::Restrict(restriction) => match restriction.apply() {
                 Ok(made) => {

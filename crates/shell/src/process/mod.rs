@@ -3,24 +3,19 @@
 mod follower;
 pub(crate) mod keeper;
 mod reaper;
+pub(crate) mod starting;
 mod tree;
 pub(crate) mod wire;
 
 use std::ffi::OsString;
-use std::io;
 use std::net::Shutdown;
-use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use tokio::io::AsyncWriteExt;
-use tokio::net::{UnixStream, unix::pipe};
+use tokio::net::unix::pipe;
 
 use crate::Access;
-use crate::git::Watch;
-use follower::Follower;
 use keeper::Keeper;
-use wire::{Launch, Report, Request};
 
 /// What to start, and how.
 #[derive(Clone, Debug)]
@@ -99,47 +94,6 @@ pub struct Process {
 }
 
 impl Process {
-    /// Runs `launch` below `reaper`, a keeper that is used up by it.
-    pub(crate) async fn start(
-        reaper: Keeper,
-        launch: Launch,
-        spawn: Spawn,
-        watch: Option<Watch>,
-    ) -> io::Result<Self> {
-        let (stdout, their_stdout) = io::pipe()?;
-        let (stderr, their_stderr) = match spawn.stderr_apart {
-            true => io::pipe().map(|(ours, theirs)| (Some(ours), theirs))?,
-            false => (None, their_stdout.try_clone()?),
-        };
-        let stdin = if matches!(spawn.stdin, Stdin::Null) { None } else { Some(io::pipe()?) };
-        let (their_stdin, stdin) = stdin.unzip();
-        let mut fds = vec![their_stdout.as_fd(), their_stderr.as_fd()];
-        fds.extend(their_stdin.as_ref().map(AsFd::as_fd));
-        wire::send(reaper.socket(), &Request::Run(launch), &fds)?;
-        drop((their_stdin, their_stdout, their_stderr));
-
-        reaper.socket().set_nonblocking(true)?;
-        let mut reports = UnixStream::from_std(reaper.socket().try_clone()?)?;
-        if let Report::Failed(why) = wire::receive_async(&mut reports).await? {
-            return Err(io::Error::other(why));
-        }
-        let reaper = Arc::new(reaper);
-        let (sender, exit) = tokio::sync::watch::channel(None);
-        let follower = Follower { reaper: reaper.clone(), watch, sender };
-        tokio::spawn(follower.follow(reports));
-
-        let mut stdin = stdin.map(|fd| pipe::Sender::from_owned_fd(fd.into())).transpose()?;
-        if let Stdin::Bytes(bytes) = spawn.stdin
-            && let Some(mut pipe) = stdin.take()
-        {
-            // A process is free not to read its input, so a failed write is no error.
-            tokio::spawn(async move { pipe.write_all(&bytes).await });
-        }
-        let receiver = |fd: io::PipeReader| pipe::Receiver::from_owned_fd(OwnedFd::from(fd));
-        let stderr = stderr.map(receiver).transpose()?;
-        Ok(Self { stdin, stdout: Some(receiver(stdout)?), stderr, reaper, exit })
-    }
-
     /// Waits for the first process (the shell) to exit. Safe to cancel and to call again.
     pub async fn wait(&self) -> Exit {
         let mut exit = self.exit.clone();

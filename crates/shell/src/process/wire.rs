@@ -31,7 +31,7 @@ pub enum Request {
 }
 
 /// A program to start.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Launch {
     pub argv: Vec<OsString>,
     pub cwd: OsString,

@@ -5,16 +5,17 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::DirBuilder;
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::scratch::Scratch;
 use super::seatbelt::Seatbelt;
+use super::stamp::Stamp;
 use super::{Backend, Enforcement, SandboxError};
 use crate::git::SharedGuard;
 use crate::policy::layout::{Layout, Level};
-use crate::process::keeper::{Environment, Keeper};
+use crate::process::keeper::Keeper;
 use crate::{Access, Policy};
 
 /// Each is an idle process, and a session seldom uses more kinds of access by turns.
@@ -58,7 +59,6 @@ impl Cell {
 #[derive(Debug)]
 pub struct Cells {
     guard: Arc<SharedGuard>,
-    env: Arc<Environment>,
     wanted: Option<Backend>,
     root: Option<Arc<Keeper>>,
     chosen: Option<(Box<dyn Confiner>, Scratch)>,
@@ -75,8 +75,8 @@ struct Built {
 }
 
 impl Cells {
-    pub fn new(guard: Arc<SharedGuard>, env: Arc<Environment>, wanted: Option<Backend>) -> Self {
-        Self { guard, env, wanted, root: None, chosen: None, enforcement: None, built: Vec::new() }
+    pub fn new(guard: Arc<SharedGuard>, wanted: Option<Backend>) -> Self {
+        Self { guard, wanted, root: None, chosen: None, enforcement: None, built: Vec::new() }
     }
 
     pub fn get(&mut self, access: &Access) -> Result<Arc<Cell>, SandboxError> {
@@ -104,12 +104,17 @@ impl Cells {
             }
         }
 
-        let mut layout =
-            policy.layout(scratch.layout(policy, can_nest), access.read_only, &self.env);
+        // A granted folder keeps the protections below it; a protected path must itself be named.
+        let grant = |layout: &mut Layout| {
+            access.paths.iter().for_each(|path| layout.set(path, Level::Write));
+        };
+        let mut layout = scratch.layout(policy, can_nest);
+        grant(&mut layout);
+        let mut layout = policy.layout(layout, access.read_only);
         pins.iter().for_each(|pin| layout.protect(pin));
-        access.paths.iter().for_each(|path| layout.set(path, Level::Write));
+        grant(&mut layout);
         make_own_folders(policy, &layout, &scratch.own);
-        let mut stamps = Stamp::all(policy, &layout, &pins);
+        let mut stamps = stamps(policy, &layout, &pins);
         let mut cell = confiner.confine(&layout, access.network)?;
         stamps.extend(cell.listed.iter().map(|folder| Stamp::new(folder, true)));
         cell.env.push(("TMPDIR".into(), scratch.own.clone().into()));
@@ -138,7 +143,7 @@ impl Cells {
             return Err(io::Error::other("it is switched off"));
         }
         let root = self.root()?;
-        let scratch = Scratch::make(&self.guard.policy, &self.env)?;
+        let scratch = Scratch::make(&self.guard.policy)?;
         root.remove_at_end(&scratch.own)?;
         for &backend in self.wanted.as_ref().map_or(PREFERRED, std::slice::from_ref) {
             match prove(backend, &root, &scratch.own) {
@@ -155,11 +160,11 @@ impl Cells {
 
     fn root(&mut self) -> io::Result<Arc<Keeper>> {
         if self.root.as_ref().is_some_and(|root| !root.is_alive()) {
-            *self = Self::new(self.guard.clone(), self.env.clone(), self.wanted);
+            *self = Self::new(self.guard.clone(), self.wanted);
         }
         match &self.root {
             Some(root) => Ok(root.clone()),
-            None => Ok(self.root.insert(Keeper::start(&self.env)?).clone()),
+            None => Ok(self.root.insert(Keeper::start(&self.guard.policy.env)?).clone()),
         }
     }
 }
@@ -185,49 +190,17 @@ fn make_own_folders(policy: &Policy, layout: &Layout, temp: &Path) {
     }
 }
 
-/// Tells when a path has come to name another file. Protection clings to the file, so it lapses
-/// when the person's `git config` or `npm login` renames a new one into place.
-#[derive(Debug)]
-struct Stamp {
-    path: PathBuf,
-    /// Whether any change counts, such as a new entry in a folder.
-    exact: bool,
-    seen: Option<(u64, i64, i64)>,
-}
-
-impl Stamp {
-    fn new(path: &Path, exact: bool) -> Self {
-        Self { path: path.to_owned(), exact, seen: Self::look(path, exact) }
-    }
-
-    fn look(path: &Path, exact: bool) -> Option<(u64, i64, i64)> {
-        let found = path.symlink_metadata().ok()?;
-        Some(if exact {
-            (found.ino(), found.ctime(), found.ctime_nsec())
-        } else {
-            (found.ino(), 0, 0)
-        })
-    }
-
-    fn holds(&self) -> bool {
-        Self::look(&self.path, self.exact) == self.seen
-    }
-
-    /// One stamp on a folder covers all the credential stores in it, present or not.
-    fn all(policy: &Policy, layout: &Layout, pins: &[PathBuf]) -> Vec<Self> {
-        let mut wanted: BTreeSet<_> = pins.iter().map(|pin| (pin.as_path(), true)).collect();
-        for (path, level) in layout.rules() {
-            if level == Level::Hidden {
-                wanted.extend(
-                    path.ancestors()
-                        .skip(1)
-                        .find(|above| above.exists())
-                        .map(|above| (above, true)),
-                );
-            } else if level == Level::Write || policy.readable.iter().any(|folder| folder == path) {
-                wanted.insert((path, false));
-            }
+/// Protection clings to a file, so it lapses when the person's `git config` or `npm login` renames
+/// a new one into place. One stamp on a folder covers all credential stores in it, present or not.
+fn stamps(policy: &Policy, layout: &Layout, pins: &[PathBuf]) -> Vec<Stamp> {
+    let mut wanted: BTreeSet<_> = pins.iter().map(|pin| (pin.as_path(), true)).collect();
+    for (path, level) in layout.rules() {
+        if level == Level::Hidden {
+            let folder = path.ancestors().skip(1).find(|above| above.exists());
+            wanted.extend(folder.map(|folder| (folder, true)));
+        } else if level == Level::Write || policy.readable.iter().any(|folder| folder == path) {
+            wanted.insert((path, false));
         }
-        wanted.into_iter().map(|(path, exact)| Self::new(path, exact)).collect()
     }
+    wanted.into_iter().map(|(path, exact)| Stamp::new(path, exact)).collect()
 }

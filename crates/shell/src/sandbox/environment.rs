@@ -68,8 +68,8 @@ pub fn find<'a>(
 }
 
 /// `bash`, which models write for, or else `sh`. Never one that a command could have put in place.
-pub fn shell(env: &[(OsString, OsString)], policy: &Policy) -> PathBuf {
-    find(env, "bash")
+pub fn shell(policy: &Policy) -> PathBuf {
+    find(&policy.env, "bash")
         .chain(Some("/bin/bash".into()).filter(|bash: &PathBuf| bash.is_file()))
         .find(|bash| !policy.roots().any(|root| bash.starts_with(root) && root.parent().is_some()))
         .unwrap_or_else(|| "/bin/sh".into())

@@ -38,14 +38,17 @@ const NO_WRITE: &[&str] = &[
     "read-only file system",
     "resource busy",
 ];
+const NO_READ: &[&str] = &["enoent", "no such file", "non-readable"];
 const GIT_CONTROLS: &[&str] =
     &[".git/config", ".git/hooks", "config file .git", "update of config-file failed"];
 const HOST_SERVICES: &[&str] = &[
-    ".sock",
     "authentication agent",
     "connect to bus",
+    "could not read username",
     "docker daemon",
+    "failed to write commit object",
     "gpg failed",
+    "host key verification failed",
     "new privileges",
     "out of pty",
     "permission denied (publickey",
@@ -68,7 +71,7 @@ pub fn for_output(output: &str, access: &Access, policy: &Policy) -> Option<Stri
             "The sandbox protects git's hooks and config (`git -c name=value` works)",
             "\"unconfined\"",
         )
-    } else if says(HOST_SERVICES) {
+    } else if says(HOST_SERVICES) || words(output).any(is_socket) {
         ask("The sandbox keeps out the host's sockets, credentials and sudo", "\"unconfined\"")
     } else if let Some(path) = denied_path(output, policy) {
         let what = match path {
@@ -90,13 +93,20 @@ fn denied_path<'a>(output: &'a str, policy: &Policy) -> Option<&'a Path> {
     output.lines().find_map(|line| {
         let lower = line.to_lowercase();
         let refused = NO_WRITE.iter().any(|sign| lower.contains(sign));
-        (refused || lower.contains("no such file")).then_some(())?;
+        (refused || NO_READ.iter().any(|sign| lower.contains(sign))).then_some(())?;
         // The first path on a line is often the program that complains, so look from the end.
-        let words = line.rsplit(|c: char| c.is_whitespace() || "'\"`‘’:,()".contains(c));
-        let path =
-            words.map(Path::new).find(|word| word.is_absolute() && !word.ends_with("bash"))?;
+        let mut words = words(line).rev().map(Path::new);
+        let path = words.find(|word| word.is_absolute() && !word.ends_with("bash"))?;
         (policy.is_hidden(path) || refused && !policy.may_write(path)).then_some(path)
     })
+}
+
+fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+    text.split(|c: char| c.is_whitespace() || "'\"`‘’:,()".contains(c))
+}
+
+fn is_socket(word: &str) -> bool {
+    word.starts_with('/') && word.trim_end_matches('.').ends_with(".sock")
 }
 
 #[cfg(test)]
@@ -119,6 +129,9 @@ mod tests {
             ("cat: /none/home/.ssh/id: No such file or directory", "hides credentials"),
             ("error: could not write config file .git/config: Device or resource busy", "git -c"),
             ("Cannot connect to the Docker daemon at unix:///docker.sock", "\"unconfined\""),
+            ("connect ENOENT /run/podman/podman.sock", "\"unconfined\""),
+            ("Host key verification failed.", "\"unconfined\""),
+            ("Non-readable settings /none/home/.m2/settings.xml: no data", "hides credentials"),
         ] {
             assert!(hint(output, Access::default()).contains(expected), "{output}");
         }
@@ -126,6 +139,7 @@ mod tests {
 
     #[test]
     fn other_failures_get_no_hint() {
+        assert_eq!(hint("self.sock = socket.socket(kind)\nTypeError", Access::default()), "");
         assert_eq!(hint("cat: /none/project/a: No such file or directory", Access::default()), "");
         assert_eq!(hint("/bin/bash: line 1: ./run.sh: Permission denied", Access::default()), "");
         assert_eq!(

@@ -7,16 +7,20 @@ mod hint;
 pub(crate) mod linux;
 mod scratch;
 mod seatbelt;
+mod stamp;
+mod standby;
 
 use std::ffi::OsString;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, Once, OnceLock, PoisonError};
 
 use crate::git::SharedGuard;
+use crate::process::starting::Starting;
 use crate::process::wire::Launch;
-use crate::{Access, Policy, Process, Program, Spawn};
-use cells::Cells;
+use crate::{Access, Policy, Process, Program, Spawn, Stdin};
+use cells::{Cell, Cells};
+use standby::Standby;
 
 /// A means by which the operating system confines commands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,19 +84,20 @@ pub struct Sandbox(Arc<Shared>);
 #[derive(Debug)]
 struct Shared {
     guard: Arc<SharedGuard>,
-    env: Arc<[(OsString, OsString)]>,
     shell: OnceLock<PathBuf>,
     warmed: Once,
     cells: Mutex<Cells>,
+    standby: Mutex<Option<Standby>>,
 }
 
 impl Sandbox {
     /// Does no work yet. `env` is the agent's environment; `wanted` rules out other back ends.
     pub fn new(policy: Policy, env: Vec<(OsString, OsString)>, wanted: Option<Backend>) -> Self {
-        let env: Arc<[_]> = environment::for_commands(env, &policy).into();
-        let guard = SharedGuard::new(policy);
-        let cells = Mutex::new(Cells::new(guard.clone(), env.clone(), wanted));
-        Self(Arc::new(Shared { guard, env, shell: OnceLock::new(), warmed: Once::new(), cells }))
+        let env = environment::for_commands(env, &policy);
+        let guard = SharedGuard::new(policy.with_env(env));
+        let cells = Mutex::new(Cells::new(guard.clone(), wanted));
+        let (shell, warmed, standby) = (OnceLock::new(), Once::new(), Mutex::default());
+        Self(Arc::new(Shared { guard, shell, warmed, cells, standby }))
     }
 
     /// The policy that is enforced.
@@ -105,9 +110,7 @@ impl Sandbox {
         self.0.warmed.call_once(|| {
             let sandbox = self.clone();
             // Whatever fails here fails again, and is reported, when a command is started.
-            let build = move || {
-                sandbox.cells().get(&Access::default()).map(|cell| cell.keeper.prepare_spare())
-            };
+            let build = move || sandbox.cells().get(&Access::default()).map(drop);
             let _ = std::thread::Builder::new().spawn(build);
         });
     }
@@ -126,26 +129,66 @@ impl Sandbox {
     /// Starts a process. A confined one is never started without its confinement.
     pub async fn spawn(&self, spawn: Spawn) -> Result<Process, SandboxError> {
         let cell = self.cells().get(&spawn.access)?;
-        let mut argv = cell.wrapper.clone();
-        match &spawn.program {
-            Program::Script(script) => {
-                let shell =
-                    self.0.shell.get_or_init(|| environment::shell(&self.0.env, self.policy()));
-                argv.extend([shell.into(), "-c".into(), script.into()]);
-            }
-            Program::Argv(given) => argv.extend_from_slice(given),
-        }
-        let env = [&cell.env[..], &spawn.env].concat();
-        let launch = Launch { argv, cwd: spawn.cwd.clone().into(), env };
         // A server of the person's own runs all session long, and must not excuse every change.
         let is_server = spawn.access.unconfined && matches!(spawn.program, Program::Argv(_));
         let watch = if is_server { None } else { self.0.guard.watch(&spawn.cwd, &spawn.access) };
-        let process = Process::start(cell.keeper.fork()?, launch, spawn, watch).await?;
-        cell.keeper.prepare_spare();
-        Ok(process)
+        Ok(self.start(&cell, &spawn)?.follow(spawn.stdin, watch).await?)
+    }
+
+    fn start(&self, cell: &Cell, spawn: &Spawn) -> io::Result<Starting> {
+        let launch = |argv: &[OsString]| Launch {
+            argv: [&cell.wrapper, argv].concat(),
+            cwd: spawn.cwd.clone().into(),
+            env: [&cell.env[..], &spawn.env].concat(),
+        };
+        let shell = |script: &str| launch(&[self.shell().into(), "-c".into(), script.into()]);
+        let launch = match &spawn.program {
+            Program::Script(script)
+                if standby::suits(script, spawn, self.shell(), &self.policy().env) =>
+            {
+                return self.hand_over(
+                    script,
+                    cell,
+                    shell(standby::WAIT_FOR_SCRIPT),
+                    &spawn.access,
+                );
+            }
+            Program::Script(script) => shell(script),
+            Program::Argv(argv) => launch(argv),
+        };
+        let has_input = !matches!(spawn.stdin, Stdin::Null);
+        Starting::new(&cell.keeper, launch, has_input, spawn.stderr_apart)
+    }
+
+    /// Gives `script` to the shell that waits for one, or else to a new one, and starts the next.
+    fn hand_over(
+        &self,
+        script: &str,
+        cell: &Cell,
+        waiter: Launch,
+        access: &Access,
+    ) -> io::Result<Starting> {
+        let start = || Standby::start(&cell.keeper, waiter.clone());
+        let mut slot = lock(&self.0.standby);
+        let waiting = slot.take_if(|standby| standby.stands_for(&cell.keeper, &waiter));
+        let running = waiting.and_then(|standby| standby.run(script).ok());
+        let running = running.map_or_else(|| start()?.run(script), Ok)?;
+        // No shell waits with what was granted for one command, within reach of jobs that lack it.
+        if !access.network && access.paths.is_empty() {
+            *slot = start().ok();
+        }
+        Ok(running)
+    }
+
+    fn shell(&self) -> &Path {
+        self.0.shell.get_or_init(|| environment::shell(self.policy()))
     }
 
     fn cells(&self) -> MutexGuard<'_, Cells> {
-        self.0.cells.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0.cells)
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

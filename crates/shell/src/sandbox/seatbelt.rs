@@ -50,6 +50,8 @@ impl Confiner for Seatbelt {
         vec![
             "this back end has not been tried on macOS",
             "commands can reach the host's servers on loopback",
+            "pseudo-terminals cannot be opened, and Unix sockets work only in $TMPDIR",
+            "a command cannot signal what another command started; the job tool can",
             "a process that leaves its process group and loses its parent is not ended",
         ]
     }

@@ -58,7 +58,7 @@ fn credentials_and_state_cannot_be_read_even_if_they_appear_later() {
             scene.write(&format!("home/{path}"), "secret");
         }
         scene.write("home/state/output/1", "saved");
-        let read = "cat ~/.ssh/id ~/.netrc ~/.aws/key ~/state/log ~/.config/trench/* /proc/*/root$HOME/.netrc";
+        let read = "cat ~/.ssh/id ~/.netrc ~/.aws/key ~/state/log ~/.config/trench/*";
         assert!(!scene.run(read).await.contains("secret"));
         scene.by_hand("cd; mkdir .aws; echo secret | tee .aws/key new > plain; mv new .netrc");
         assert!(!scene.run(read).await.contains("secret"));
@@ -103,6 +103,42 @@ fn access_can_take_the_project_away_or_add_a_path() {
         assert_eq!((code, scene.read("outside/new")), (0, "key".into()), "{output}");
         scene.fails("rm ../outside/new").await;
     });
+}
+
+#[test]
+fn a_granted_folder_keeps_the_protections_below_it() {
+    on_each_backend(async |scene| {
+        for path in [".bashrc", ".ssh/id", "notes/a"] {
+            scene.write(&format!("home/{path}"), "kept");
+        }
+        let grant = |path| Access { paths: vec![scene.path(path)], ..Access::default() };
+        let script = "echo new | tee ~/.bashrc ~/.ssh/id ~/notes/a";
+        scene.run_with(script, grant("home")).await;
+        let files = ["home/.bashrc", "home/.ssh/id", "home/notes/a"].map(|path| scene.read(path));
+        assert_eq!(files, ["kept", "kept", "new\n"]);
+        scene.run_with(script, grant("home/.bashrc")).await;
+        assert_eq!(scene.read("home/.bashrc"), "new\n");
+    });
+}
+
+#[test]
+fn what_a_job_was_granted_does_not_show_through_proc() {
+    on_each_backend(async |scene| {
+        scene.write("home/.ssh/id", "secret");
+        let access = Access { paths: vec![scene.path("home/.ssh")], ..Access::default() };
+        let _job = scene.start("exec sleep 600", access).await;
+        let shows = scene.run("cat /proc/[0-9]*/root$HOME/.ssh/id").await.contains("secret");
+        let limits = scene.sandbox().enforcement().limits;
+        assert!(!shows || limits.iter().any(|limit| limit.contains("through /proc")));
+    });
+}
+
+#[test]
+fn a_moved_credential_store_is_hidden_from_commands_and_file_tools_alike() {
+    let policy = Policy::new("/none".as_ref(), "/none/home".as_ref(), "".as_ref(), "".as_ref());
+    let sandbox = Sandbox::new(policy, vec![("GNUPGHOME".into(), "/none/keys".into())], None);
+    assert!(!sandbox.policy().may_read("/none/keys/ring".as_ref()));
+    assert!(sandbox.policy().may_read("/none/other".as_ref()));
 }
 
 #[tokio::test]

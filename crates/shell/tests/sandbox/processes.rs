@@ -78,3 +78,47 @@ fn a_program_can_be_given_input_and_keep_its_errors_apart() {
         assert!(error.to_string().contains("no-such-program: No such file"), "{error}");
     });
 }
+
+#[test]
+fn a_shell_that_waited_runs_a_script_as_a_new_one_does() {
+    on_each_backend(async |scene| {
+        for script in [
+            "echo $? $# $0 \"[$IFS]\" $- 'a\\nb' \\\\; cat; ls /proc/self/fd",
+            "\n\n  echo $LINENO; no-such-program",
+            "set -eu; false && true; cat <<E\n\t$((1 + 1))\nE\nfalse; echo late",
+            "trap 'echo last' EXIT; export LEFT=over; cd ..; exit 7",
+            "echo ${LEFT-nothing} $PWD; env | cut -d= -f1 | sort",
+            "kill -9 $$",
+        ] {
+            // Only a short script goes to a shell that waits.
+            let long = format!("{script}\n#{}", "x".repeat(2000));
+            let expected = scene.run_with(&long, Access::default()).await;
+            assert_eq!(scene.run_with(script, Access::default()).await, expected, "{script}");
+        }
+    });
+}
+
+#[test]
+fn a_waiting_shell_is_replaced_when_it_or_its_folder_is_gone() {
+    on_each_backend(async |scene| {
+        let in_sub = async |script| {
+            let spawn = Spawn::script(script, scene.path("project/sub"), Access::default());
+            scene.sandbox().spawn(spawn).await.unwrap().wait().await.code
+        };
+        scene.write("project/sub/old", "");
+        assert_eq!(in_sub("test -e old").await, 0);
+        scene.by_hand("mv sub moved; mkdir sub; touch sub/new");
+        assert_eq!(in_sub("test -e new").await, 0);
+
+        // The waiting shell is the child of a sibling of this one's parent.
+        let kill = "children() { grep -ls ^PPid:.$1$ /proc/[0-9]*/status | cut -d/ -f3; }
+            cell=$(cut -d' ' -f4 /proc/$PPID/stat)
+            while :; do for reaper in $(children $cell); do
+                shell=$(children $reaper)
+                [ $reaper != $PPID ] && grep -qs eval /proc/${shell:-none}/cmdline && break 2
+            done; done
+            kill -9 $shell; while [ -e /proc/$reaper ]; do sleep 0.01; done";
+        assert_eq!(in_sub(kill).await, 0);
+        assert_eq!(in_sub("test -e new").await, 0);
+    });
+}

@@ -69,6 +69,17 @@ pub fn scope_signals() -> Result<(), RulesetError> {
     ruleset.add_rules(path_beneath_rules(["/"], AccessFs::Refer))?.restrict_self().map(drop)
 }
 
+/// Keeps a cell from looking into other cells' processes, whose view of the files may be wider.
+/// Any domain does that, and this one costs nothing else: the broker makes the connections.
+pub fn set_apart() -> Result<(), RulesetError> {
+    Ruleset::default().scope(Scope::AbstractUnixSocket)?.create()?.restrict_self().map(drop)
+}
+
+/// Whether the kernel knows scopes, as it does since Linux 6.12.
+pub fn has_scopes() -> bool {
+    abi() >= 6
+}
+
 /// The version of Landlock that the kernel speaks; below 1 if none.
 #[expect(unsafe_code, reason = "the landlock crate keeps this to itself")]
 pub fn abi() -> libc::c_long {

@@ -51,6 +51,7 @@ pub enum Restriction {
     EnterNamespaces,
     LeaveNetwork,
     Mount(Rules),
+    SetApart,
     ScopeSignals,
     Landlock(Rules),
     /// Drop privileges and install the filter. Yields the descriptor for its broker.
@@ -66,6 +67,7 @@ impl Restriction {
             Self::EnterNamespaces => namespaces::enter()?,
             Self::LeaveNetwork => namespaces::leave_network()?,
             Self::Mount(rules) => namespaces::mount_all(&rules)?,
+            Self::SetApart => landlock::set_apart().map_err(io::Error::other)?,
             Self::ScopeSignals => landlock::scope_signals().map_err(io::Error::other)?,
             Self::Landlock(rules) => landlock::restrict(&rules).map_err(io::Error::other)?,
             Self::Seal(filter) => return drop_privileges().and_then(|()| filter.install()),
@@ -165,6 +167,9 @@ impl Confiner for Linux {
             true => Restriction::Mount(namespaces::plan(&layout)),
             false => Restriction::Landlock(landlock::plan(&layout, &mut listed)),
         })?;
+        if self.namespaces && landlock::has_scopes() {
+            keeper.restrict(Restriction::SetApart)?;
+        }
         let reach = match (network, self.namespaces) {
             (true, _) => Reach::Host,
             (false, true) => Reach::PrivateLoopback,
@@ -196,8 +201,12 @@ impl Confiner for Linux {
                 "files cannot be linked or renamed between folders (Linux 5.19 can)",
             ),
             (
-                landlock && landlock::abi() < 6,
+                landlock && !landlock::has_scopes(),
                 "commands can signal your other processes (Linux 6.12 stops this)",
+            ),
+            (
+                !landlock && !landlock::has_scopes(),
+                "a command can borrow a running job's access through /proc (Linux 6.12 stops this)",
             ),
             (!self.brokered, "calls cannot be inspected here, so commands get no Unix sockets"),
             (
