@@ -7,7 +7,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use trench_model::ProviderRow;
+use trench_model::{Catalog, ProviderRow};
 use trench_workspace::secrets::dotenv;
 
 use crate::host::{Host, variable};
@@ -22,17 +22,24 @@ pub struct Key {
 /// A key that the person gave Trench: in the environment, or stored.
 pub fn own(host: &Host, provider: &ProviderRow) -> Option<Key> {
     let set = |name: &String| Some(Key { value: variable(name)?, source: name.clone() });
-    let stored = || in_file(&store(host), &trust::read_small(&store(host))?, provider);
+    let stored = || among(&stored(host), &store(host), provider);
     provider.key_variables.iter().find_map(set).or_else(stored)
 }
 
 /// A key in the project's `.env`. Nothing else is ever taken from that file.
 pub fn in_project(host: &Host, provider: &ProviderRow) -> Option<Key> {
     trust::env_files(host).into_iter().find_map(|file| {
-        let key = in_file(&file.path, &file.bytes, provider)?;
+        let key = among(&parse(&file.bytes), &file.path, provider)?;
         // Someone else's key would send the person's code to someone else's account.
         (file.is_trusted() || !trust::is_from_others(host, &file)).then_some(key)
     })
+}
+
+/// Every key that the person gave Trench, used or not, with its variable's name.
+pub fn all_own(host: &Host, catalog: &Catalog) -> Vec<(String, String)> {
+    let names = catalog.providers().flat_map(|row| &row.key_variables);
+    let set = names.filter_map(|name| Some((name.clone(), variable(name)?)));
+    set.chain(stored(host)).collect()
 }
 
 /// Stores a key for the owner alone, in a folder that commands cannot read.
@@ -42,7 +49,7 @@ pub fn save(host: &Host, provider: &ProviderRow, key: &str) -> Result<PathBuf> {
     let is_plain = !key.is_empty() && key.chars().all(|c| c.is_ascii_graphic() && c != '\'');
     anyhow::ensure!(is_plain, "That is not an API key: keys have no spaces or quotes");
     let path = store(host);
-    let mut keys = parse(&trust::read_small(&path).unwrap_or_default());
+    let mut keys = stored(host);
     keys.insert(name.clone(), key.to_owned());
     fs::DirBuilder::new().recursive(true).mode(0o700).create(&host.state_dir)?;
     let mut file = tempfile::NamedTempFile::new_in(&host.state_dir)?;
@@ -55,8 +62,12 @@ fn store(host: &Host) -> PathBuf {
     host.state_dir.join("keys.env")
 }
 
-fn in_file(path: &Path, bytes: &[u8], provider: &ProviderRow) -> Option<Key> {
-    let keys = parse(bytes);
+fn stored(host: &Host) -> BTreeMap<String, String> {
+    parse(&trust::read_small(&store(host)).unwrap_or_default())
+}
+
+/// The provider's key among the `keys` of the file at `path`.
+fn among(keys: &BTreeMap<String, String>, path: &Path, provider: &ProviderRow) -> Option<Key> {
     provider.key_variables.iter().find_map(|name| {
         let value = keys.get(name).filter(|value| !value.is_empty())?.clone();
         Some(Key { value, source: format!("{name} in {}", path.display()) })

@@ -104,6 +104,7 @@ impl Launcher {
             });
         }
         let mut agent = Agent::new(&settings, chosen.provider.clone(), session, on_event)?;
+        agent.mask_keys(keys::all_own(&self.host, &self.catalog));
         if let Some(model) = &self.config.delegate_model {
             let cheaper = self.connect(model, Some(&chosen.choice));
             let cheaper = cheaper.context("Cannot use delegate_model")?.provider;
@@ -126,6 +127,8 @@ impl Launcher {
     /// Lets a session go on with another model.
     pub fn switch_model(&self, agent: &mut Agent, model: &str) -> Result<Chosen> {
         let chosen = self.connect(model, agent.session().choice())?;
+        // The person may have stored a key for it just now.
+        agent.mask_keys(keys::all_own(&self.host, &self.catalog));
         agent.set_provider(chosen.provider.clone());
         agent.remember_choice(chosen.choice.clone());
         Ok(chosen)

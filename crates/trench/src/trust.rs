@@ -39,7 +39,7 @@ impl ProjectFile {
     pub fn shown(&self) -> String {
         match self.path.ends_with(".env") {
             true => keys::parse(&self.bytes).into_keys().map(|name| name + "=…\n").collect(),
-            false => String::from_utf8_lossy(&self.bytes).into_owned(),
+            false => encoding_rs::UTF_8.decode(&self.bytes).0.into_owned(),
         }
     }
 

@@ -44,16 +44,19 @@ impl Permissions {
 
     /// For the model, after `command` ran with `given`: what it was probably denied, and how to ask.
     pub fn advice(&self, command: &str, given: &Access, output: &Output) -> Option<String> {
-        // A pipe or a last `echo` hides the exit code, but the complaint is then near the end.
+        // A pipe or a last `echo` hides the exit code, and git succeeds without the setting that it
+        // could not store. The complaint is then near the end.
         let text = &output.content.text;
         let complaint = match output.is_error {
             true => text,
-            false if command.contains(['|', ';', '\n']) => {
+            false if command.contains(['|', ';', '\n']) || text.contains("could not write") => {
                 &text[text.floor_char_boundary(text.len().saturating_sub(END_BYTES))..]
             }
-            false => "",
+            false => return None,
         };
-        self.near_miss(command, given).or_else(|| self.sandbox.hint(complaint, given))
+        let hint = self.sandbox.hint(complaint, given);
+        let was_denied = output.is_error || hint.is_some();
+        was_denied.then(|| self.near_miss(command, given)).flatten().or(hint)
     }
 
     /// Where a rule matched some of `command` and so did not give it its access.
@@ -68,7 +71,8 @@ impl Permissions {
             more.into_iter().flatten().find(|more| is_partly_allowed(&parts, &rules, more))?;
         let others = names(&not_allowed(&parts, &rules, &more));
         Some(format!(
-            "No rule allows {others} to run{}, so none of this did. Run the allowed part alone.",
+            "No rule allows {others} to run{}, so no part ran that way. If the allowed part needs \
+             it, run that alone.",
             describe(&more)
         ))
     }
@@ -164,7 +168,7 @@ fn names(parts: &[&Part]) -> String {
 }
 
 /// Words that follow "run", with a space before them.
-fn describe(access: &Access) -> String {
+pub(super) fn describe(access: &Access) -> String {
     let network = access.network.then(|| "the network".to_owned());
     let paths =
         access.paths.iter().map(|path| format!("read and write access to {}", path.display()));

@@ -1,6 +1,7 @@
 //! What the agent may do on its own, and how it asks for the rest.
 
 mod commands;
+mod keys;
 mod mode;
 mod rules;
 mod warming;

@@ -2,13 +2,14 @@
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard};
 
 use serde::{Deserialize, Serialize};
 use trench_shell::{Access, Part};
 
+use super::commands::describe;
 use crate::Settings;
 use crate::control::lock;
 
@@ -43,6 +44,24 @@ impl Rule {
             && (self.network || !access.network)
             && access.paths.iter().all(has_path);
         (self.unconfined || confined) && part.starts_with(&self.prefix)
+    }
+}
+
+impl Settings {
+    /// In words, each command prefix that gets more without asking in this project.
+    pub fn allowed_commands(&self) -> Vec<String> {
+        let rules = Rules::new(self);
+        let words = |(index, rule): (usize, Rule)| {
+            let Rule { prefix, network, paths, unconfined, in_ask_mode } = rule;
+            let access = describe(&Access { read_only: false, network, paths, unconfined });
+            let mode = if in_ask_mode { ", in ask mode too" } else { "" };
+            let source = match index < rules.configured.len() {
+                true => String::new(),
+                false => format!(" (an \"always\" answer, kept in {})", rules.file.display()),
+            };
+            format!("`{prefix}`{access}{mode}{source}")
+        };
+        rules.all().into_iter().enumerate().map(words).collect()
     }
 }
 
@@ -90,22 +109,18 @@ impl Rules {
     /// Adds rules for this project, now and in later sessions.
     pub fn remember(&self, rules: Vec<Rule>) -> io::Result<()> {
         self.loaded().get_or_insert_default().extend_from_slice(&rules);
+        // Each starts its own line, however the file ends.
         let mut lines = String::new();
         for rule in rules {
-            lines += &serde_json::to_string(&Saved {
-                version: VERSION,
-                project: self.project.clone(),
-                rule,
-            })?;
-            lines.push('\n');
+            let saved = Saved { version: VERSION, project: self.project.clone(), rule };
+            lines += &format!("\n{}", serde_json::to_string(&saved)?);
         }
         self.file
             .parent()
             .map(|folder| DirBuilder::new().recursive(true).mode(0o700).create(folder))
             .transpose()?;
-        let mut options = File::options();
-        std::os::unix::fs::OpenOptionsExt::mode(options.append(true).create(true), 0o600);
-        options.open(&self.file)?.write_all(lines.as_bytes())
+        let mut file = File::options().append(true).create(true).mode(0o600).open(&self.file)?;
+        file.write_all(lines.as_bytes())
     }
 
     fn loaded(&self) -> MutexGuard<'_, Option<Vec<Rule>>> {

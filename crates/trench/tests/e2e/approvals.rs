@@ -54,6 +54,8 @@ fn always_holds_for_that_prefix_in_that_project_and_in_later_sessions() {
     assert!(!again.is_error && chained.is_error && asked.len() == 2, "{asked:?}");
     assert!(asked[1].to_string().contains("no rule allows `touch ../d`"), "{asked:?}");
     assert!(!results(&project, [init("later")])[0].is_error);
+    let doctor = Run::of(project.trench().arg("doctor"), "").success().stdout;
+    assert!(doctor.contains("`git init` outside the sandbox (an \"always\" answer"), "{doctor}");
 
     let server = Server::start([init("elsewhere"), Turn::text("Done.")]);
     Run::of(

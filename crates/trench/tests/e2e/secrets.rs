@@ -133,3 +133,18 @@ fn no_part_of_a_private_key_shows() {
         assert!(!result.text.contains(&TOKEN[..6]), "{result:?}");
     }
 }
+
+#[test]
+fn a_stored_key_and_one_with_a_plain_name_are_masked_like_any_other() {
+    let project = project();
+    project.write("../home/.local/state/trench/keys.env", format!("GROQ_API_KEY='{TOKEN}'\n"));
+    project.config("[providers.groq]\nkey_variables = ['GROQ_API_KEY', 'CORP_LLM']");
+    project.write("AGENTS.md", format!("Use {TOKEN}.")).write("notes", "correct-horse-battery");
+    let server =
+        Server::start([run("cat AGENTS.md notes; echo \"[$CORP_LLM]\""), Turn::text("Done.")]);
+    let mut command = project.command(&server, Wire::Messages);
+    Run::of(command.env("CORP_LLM", "correct-horse-battery").args(["-p", "Go."]), "").success();
+    let last = server.request(1);
+    assert_eq!(last.results()[0].text, "Use [masked:GROQ_API_KEY].[masked:CORP_LLM][]");
+    assert!(!last.body().contains(TOKEN));
+}

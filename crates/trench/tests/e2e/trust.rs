@@ -2,6 +2,7 @@
 
 use trench_testkit::{Project, Run, Server, Turn, Wire, json};
 
+use crate::commands::{results, run};
 use crate::{project, wait_for};
 
 fn trench(project: &Project, args: &[&str]) -> String {
@@ -51,6 +52,36 @@ fn no_server_is_started_or_contacted_until_trusted() {
 }
 
 #[test]
+fn a_projects_rules_hooks_and_servers_work_while_trusted_and_not_after_an_edit() {
+    let project = project();
+    let config = "[allow]\nunconfined = ['mkdir']\n\
+                  [[hooks]]\nevent = 'after_tool'\ncommand = 'echo hooked'\n\
+                  [mcp.mine]\ncommand = 'touch'\nargs = ['started']";
+    project.write(".trench/config.toml", config);
+    let effects = || {
+        let find = Turn::call("find_tools", json!({"query": "any"}));
+        let [made, _] = results(&project, [run("mkdir ../made"), find]);
+        let started = std::fs::remove_file(project.path("started")).is_ok();
+        [
+            std::fs::remove_dir(project.path("../made")).is_ok(),
+            made.text.contains("hooked"),
+            started,
+        ]
+    };
+    assert_eq!(effects(), [false; 3]);
+    trench(&project, &["trust"]);
+    assert_eq!(effects(), [true; 3]);
+    let found = trench(&project, &["doctor"]);
+    for row in
+        ["`mkdir` outside the sandbox", "at after_tool, in the sandbox", "mine, an unconfined"]
+    {
+        assert!(found.contains(row), "{found}");
+    }
+    project.write(".trench/config.toml", format!("{config}\n"));
+    assert_eq!(effects(), [false; 3]);
+}
+
+#[test]
 fn a_tracked_env_file_supplies_no_key_until_trusted() {
     for version in ["2", "4"] {
         let project = project();
@@ -73,6 +104,9 @@ fn doctor_says_what_is_enforced_and_when_nothing_is() {
     project.config("[allow]\nnetwork = ['npm install']");
     let found = trench(&project, &["doctor"]);
     assert!(found.contains("refused a trial write") && found.contains("`npm install`"), "{found}");
+    assert!(trench(&project, &["doctor", "--mode", "plan"]).contains("; not the project"));
+    let full = trench(&project, &["doctor", "--mode", "full"]);
+    assert!(full.contains("none in full mode") && !full.contains("writes"), "{full}");
     let none = Run::of(project.trench().arg("doctor").env("TRENCH_SANDBOX", "none"), "").success();
     assert!(none.stdout.contains("each command is asked about"), "{none:?}");
 }

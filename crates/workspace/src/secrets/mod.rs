@@ -69,6 +69,8 @@ pub struct Secrets {
 struct State {
     /// The variables that have not been looked at yet.
     environment: Vec<(String, String)>,
+    /// Likewise, values that are known to be secret.
+    keys: Vec<(String, String)>,
     finder: Finder,
     known: Known,
 }
@@ -88,7 +90,12 @@ impl Secrets {
         environment: Vec<(String, String)>,
     ) -> Result<Self, BadGlob> {
         let home = environment.iter().find(|(name, _)| name == "HOME").map(|(_, home)| home.into());
-        let state = State { environment, finder: Finder::new(roots), known: Known::default() };
+        let state = State {
+            environment,
+            keys: Vec::new(),
+            finder: Finder::new(roots),
+            known: Known::default(),
+        };
         Ok(Self {
             names: Names::new(roots, globs)?,
             base: roots.first().cloned().unwrap_or_default(),
@@ -100,6 +107,11 @@ impl Secrets {
     /// Sets the folder that relative paths start from, if that is not the first root.
     pub fn starting_in(self, base: PathBuf) -> Self {
         Self { base, ..self }
+    }
+
+    /// From now on also masks these values, each under its name, whatever they look like.
+    pub fn add_keys(&self, keys: Vec<(String, String)>) {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner).keys.extend(keys);
     }
 
     /// Whether `path` names a secret file. Does not touch the disk.
@@ -198,6 +210,9 @@ impl Secrets {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         for (name, value) in std::mem::take(&mut state.environment) {
             state.known.learn(values::in_variable(&name, &value));
+        }
+        for (name, key) in std::mem::take(&mut state.keys) {
+            state.known.learn(values::of_key(&name, &key));
         }
         for path in named.iter().filter(|path| self.is_secret(path)) {
             state.finder.follow(path.clone());

@@ -85,6 +85,13 @@ pub(super) fn in_variable(name: &str, value: &str) -> Vec<Secret> {
     found
 }
 
+/// A value that is known to be a secret.
+pub(super) fn of_key(name: &str, key: &str) -> Vec<Secret> {
+    let mut found = Vec::new();
+    add(name, key, &format!("{name}="), &mut found);
+    found
+}
+
 /// The lines of the private keys in `text`, by which a part is known without its first line.
 pub(super) fn key_lines(text: &str) -> Vec<Secret> {
     let lines = key_block::bodies(text, &mut false).into_iter().map(|range| &text[range]);

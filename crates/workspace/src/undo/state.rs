@@ -44,7 +44,8 @@ pub enum State {
 
 impl State {
     /// Something that not even `stat` can tell about.
-    pub const UNREADABLE: State = State::Gap(Gap { why: Why::Unreadable, folder: false, identity: 0 });
+    pub const UNREADABLE: State =
+        State::Gap(Gap { why: Why::Unreadable, folder: false, identity: 0 });
 
     pub fn content(&self) -> Option<Id> {
         match self {

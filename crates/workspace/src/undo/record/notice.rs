@@ -37,7 +37,9 @@ pub fn beyond_undo(root: &Path, changes: &[Change]) -> Option<String> {
             Some((&*change.path, gap))
         }
         // What changed in a folder before it was closed cannot be seen.
-        (_, State::Folder(mode)) if mode & 0o500 != 0o500 && !rustix::process::geteuid().is_root() => {
+        (_, State::Folder(mode))
+            if mode & 0o500 != 0o500 && !rustix::process::geteuid().is_root() =>
+        {
             Some((&*change.path, Gap { why: Why::Unreadable, folder: true, identity: 0 }))
         }
         _ => None,

@@ -132,11 +132,14 @@ pub fn contents_of(path: &Path) -> io::Result<impl Iterator<Item = Id> + use<>> 
     let apply = |Patch { folder, entries }| {
         for entry in entries.iter().filter(|entry| entry.node.state == State::Absent) {
             let gone = folder.join(&*entry.name);
-            while let Some((below, _)) = folders.range(gone.clone()..).next().filter(|it| it.0.starts_with(&gone)) {
+            while let Some((below, _)) =
+                folders.range(gone.clone()..).next().filter(|it| it.0.starts_with(&gone))
+            {
                 folders.remove(&below.clone());
             }
         }
-        let contents = entries.iter().map(|it| (hasher.hash_one(&it.name), it.node.state.content()));
+        let contents =
+            entries.iter().map(|it| (hasher.hash_one(&it.name), it.node.state.content()));
         folders.entry(folder).or_default().extend(contents);
     };
     if_found(File::open(path))?.map(|file| journal::read(&file, apply)).transpose()?;

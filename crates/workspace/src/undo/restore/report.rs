@@ -84,7 +84,10 @@ pub enum Reason {
 impl Reason {
     pub fn yields_to_force(&self) -> bool {
         use Reason as R;
-        matches!(self, R::Changed | R::Partly | R::Moved | R::StagedSince | R::Stashed | R::NoFolder)
+        matches!(
+            self,
+            R::Changed | R::Partly | R::Moved | R::StagedSince | R::Stashed | R::NoFolder
+        )
     }
 }
 

@@ -172,12 +172,14 @@ impl Plan<'_> {
             };
             let (owner, head) = (git_dir.join(name), git_dir.join("HEAD"));
             if name == Path::new("refs/stash") {
-                let is_dropped = self.moves.get(path).is_some_and(|&(from, to)| size(to) < size(from));
+                let is_dropped =
+                    self.moves.get(path).is_some_and(|&(from, to)| size(to) < size(from));
                 let is_changed = self.left.contains_key(path) || self.left.contains_key(&owner);
                 if is_changed || (is_dropped && has_left_files) {
                     self.moves.retain(|other, _| other != path && *other != owner);
                     self.left.remove(path);
-                    self.left.insert(owner, if is_changed { Reason::Changed } else { Reason::Stashed });
+                    self.left
+                        .insert(owner, if is_changed { Reason::Changed } else { Reason::Stashed });
                 }
                 continue;
             }
