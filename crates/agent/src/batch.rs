@@ -46,7 +46,9 @@ impl Agent {
                         format!("Skipped: the {} before it failed. Mend that first.", call.name)
                     });
                 }
-                step.add(call, &output);
+                // A call that is too long is cut off somewhere else each time, and is still the same.
+                let bare = || ToolCall { arguments: String::new(), ..call.clone() };
+                step.add((reply.stop != Stop::Done).then(bare).as_ref().unwrap_or(call), &output);
                 self.record_result(call, title, output);
             }
         }

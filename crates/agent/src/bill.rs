@@ -101,7 +101,7 @@ impl Meter {
         self.limits.check_price(model).map_err(Halt::Failed)?;
         let mut readings = lock(&self.readings);
         if let Some(max) = self.limits.max_steps.filter(|max| readings.steps >= *max) {
-            return Err(Halt::Limit(format!("Stopped at the limit of {max} steps (--max-steps).")));
+            return Err(Halt::Limit(format!("Stopped at the limit of --max-steps {max}.")));
         }
         match (self.limits.max_cost, readings.run.cost_usd) {
             (Some(max), Some(spent)) if spent >= max => {

@@ -190,7 +190,7 @@ impl Complaint {
         } else if says(&["stream_options"]) {
             fatal("In the config, set `stream_options = false` for this provider.")
         } else {
-            fatal("")
+            fatal("If only this session is refused, /compact sends it afresh.")
         }
     }
 }

@@ -62,13 +62,13 @@ impl Instructions {
     fn of_person(&self) -> Option<Fact> {
         let Shelf { config_dir, project, .. } = &*self.shelf;
         let own = ["AGENTS.md", "CLAUDE.md"].map(|name| config_dir.join(name));
-        let told = self.first_of(own, Owner::Person, "").or_else(|| {
-            let home = project.home.as_ref()?;
+        let mut parts = Vec::from_iter(self.first_of(own, Owner::Person, ""));
+        if let Some(home) = project.home.as_ref().filter(|_| parts.is_empty()) {
             let others = [".claude/CLAUDE.md", ".codex/AGENTS.md"].map(|name| home.join(name));
-            let main = self.first_of(others, Owner::Person, "").unwrap_or_default();
-            Some(main + &self.rules(home, Owner::Person, ""))
-        });
-        told.filter(|told| !told.is_empty()).map(|told| Fact::new("rules", told))
+            parts.extend(self.first_of(others, Owner::Person, ""));
+            parts.extend(self.rules(home, Owner::Person, ""));
+        }
+        (!parts.is_empty()).then(|| Fact::new("rules", parts.join("\n")))
     }
 
     fn of_folder(&self, folder: &Path) -> Option<Fact> {
@@ -79,14 +79,16 @@ impl Instructions {
         };
         // In the home folder, `.claude` is the person's.
         let has_own = project.home.as_deref() != Some(folder) && folder.join(".claude").is_dir();
-        let parts = [
-            first_of(&["AGENTS.md", "CLAUDE.md"])
-                .or_else(|| has_own.then(|| first_of(&[".claude/CLAUDE.md"]))?),
-            has_own.then(|| self.rules(folder, Owner::Project, scope)),
-            first_of(&["CLAUDE.local.md"]),
-        ];
-        let told: String = parts.into_iter().flatten().collect();
-        (!told.is_empty()).then(|| Fact::new(format!("rules {}", folder.display()), told))
+        let mut parts = Vec::from_iter(first_of(&["AGENTS.md", "CLAUDE.md"]));
+        if has_own {
+            if parts.is_empty() {
+                parts.extend(first_of(&[".claude/CLAUDE.md"]));
+            }
+            parts.extend(self.rules(folder, Owner::Project, scope));
+        }
+        parts.extend(first_of(&["CLAUDE.local.md"]));
+        let key = format!("rules {}", folder.display());
+        (!parts.is_empty()).then(|| Fact::new(key, parts.join("\n")))
     }
 
     /// What the model is told of the first of `paths` that holds anything.
@@ -109,7 +111,7 @@ impl Instructions {
     }
 
     /// A rule that holds only for some `paths` says so, and the model heeds it there.
-    fn rules(&self, base: &Path, owner: Owner, scope: &str) -> String {
+    fn rules(&self, base: &Path, owner: Owner, scope: &str) -> Vec<String> {
         let folder = base.join(".claude/rules");
         let files = markdown_in(&folder, "", owner);
         if files.len() > MAX_RULES {

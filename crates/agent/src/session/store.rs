@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use super::reader::{folder_of, read_header};
 use super::record::VERSION;
 use super::writer::{Writer, create_private};
-use super::{History, Session};
+use super::{Entry, History, Session};
 
 /// Why a session could not be found, read or written.
 #[derive(Debug, thiserror::Error)]
@@ -103,19 +103,16 @@ impl Sessions {
         let from = self.path(&self.complete(id)?);
         let id = Session::in_memory().id;
         let to = self.path(&id);
-        let copy =
-            |from: &Path, to: &Path| io::copy(&mut File::open(from)?, &mut create_private(to)?);
-        let copy_all = || {
-            copy(&from, &to)?;
-            for entry in fs::read_dir(folder_of(&from)).into_iter().flatten().flatten() {
-                if entry.file_type()?.is_file() {
-                    copy(&entry.path(), &folder_of(&to).join(entry.file_name()))?;
-                }
-            }
-            Ok(())
-        };
-        copy_all().map_err(|error| SessionError::Write(to.clone(), error))?;
-        self.open(&id)
+        let (old, new) = (folder_of(&from), folder_of(&to));
+        let copied = copy(&from, &to).and_then(|()| copy(&old, &new));
+        copied.map_err(|error| SessionError::Write(to, error))?;
+        let mut session = self.open(&id)?;
+        if new.exists() {
+            // The model knows saved output and compacted history by their paths.
+            let text = format!("The files in {} are now in {}.", old.display(), new.display());
+            session.append(Entry::News { key: None, text }, session.bill);
+        }
+        Ok(session)
     }
 
     /// A session's whole conversation, for reading only.
@@ -143,6 +140,20 @@ impl Sessions {
             (Some(_), Some(_)) => Err(SessionError::Ambiguous(start.to_owned())),
             (None, _) => Err(SessionError::Missing(start.to_owned())),
         }
+    }
+}
+
+/// Copies a file, or the files in and below a folder, if there is one.
+fn copy(from: &Path, to: &Path) -> io::Result<()> {
+    match from.symlink_metadata() {
+        Ok(found) if found.is_file() => {
+            io::copy(&mut File::open(from)?, &mut create_private(to)?).map(drop)
+        }
+        Ok(found) if found.is_dir() => fs::read_dir(from)?.try_for_each(|entry| {
+            let name = entry?.file_name();
+            copy(&from.join(&name), &to.join(&name))
+        }),
+        _ => Ok(()),
     }
 }
 

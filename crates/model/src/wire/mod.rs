@@ -9,6 +9,7 @@ mod draft;
 mod messages;
 mod responses;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::{Serialize, Serializer};
@@ -104,6 +105,14 @@ impl Serialize for Fields<'_> {
         let fields = self.0.and_then(|raw| serde_json::from_str(raw.get()).ok());
         BTreeMap::<&str, &RawValue>::serialize(&fields.unwrap_or_default(), serializer)
     }
+}
+
+/// A message's content, as both of OpenAI's formats take it.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Content<'a, Part> {
+    Text(Cow<'a, str>),
+    Parts(Vec<Part>),
 }
 
 /// An image as a `data:` URL, written without a copy.

@@ -1,7 +1,5 @@
 //! OpenAI Responses, with nothing stored on the server.
 
-use std::borrow::Cow;
-
 use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -66,12 +64,7 @@ enum Input<'a> {
     Received(&'a RawValue),
 }
 
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Content<'a> {
-    Text(Cow<'a, str>),
-    Parts(Vec<Part<'a>>),
-}
+type Content<'a> = super::Content<'a, Part<'a>>;
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]

@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use trench_agent::{Approval, Diff, Event, Outcome, Status};
+use trench_agent::{Approval, Bill, Diff, Event, Outcome, Status};
 
 use crate::host::variable;
 use crate::inert::{inert, inert_line};
@@ -60,12 +60,15 @@ impl Lines {
                 let wait = *wait_ms as f64 / 1000.0;
                 self.line(Voice::Trouble, &format!("! {reason}; retry {attempt} in {wait:.1} s"))
             }
-            Event::ToolStart { name, title, .. } => {
+            Event::ToolStart { id, name, title, .. } => {
                 let said = std::mem::take(&mut self.held);
                 if !said.trim().is_empty() {
                     self.line(Voice::Model, said.trim())?;
                 }
-                self.line(Voice::Tool, &inert_line(&format!("• {name} {title}"), TITLE_CHARS))
+                // A sub-agent's calls are `PARENT/ID`.
+                let indent = if id.contains('/') { "  " } else { "" };
+                let call = inert_line(&format!("{name} {title}"), TITLE_CHARS);
+                self.line(Voice::Tool, &format!("{indent}• {call}"))
             }
             Event::ToolEnd { is_error: true, text, .. } => {
                 let mut lines = text.lines().filter(|line| !line.trim().is_empty());
@@ -138,6 +141,9 @@ impl Lines {
         self.held.clear();
         if outcome.status != Status::Done {
             self.line(Voice::Trouble, &outcome.text)?;
+            if outcome.bill == Bill::default() {
+                return Ok(());
+            }
         }
         let changed = match outcome.changed.len() {
             0 => String::new(),

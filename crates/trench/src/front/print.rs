@@ -1,11 +1,13 @@
 //! `-p`: one task, unattended. The answer alone goes to stdout, and progress to stderr.
 
 use std::io::{self, IsTerminal, Read, Write};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use trench_agent::{Control, Event, Status};
+use trench_model::{Content, Model};
+use trench_workspace::{Text, is_image};
 
 use super::json;
 use super::lines::{Lines, Voice};
@@ -34,41 +36,59 @@ pub async fn run(launcher: &Launcher, prompt: String) -> Result<Status> {
             return Ok(Status::Interrupted);
         }
     };
-    let parts = [prompt, piped].into_iter().filter(|part| !part.trim().is_empty());
-    let prompt = parts.collect::<Vec<_>>().join("\n\n");
-    if prompt.is_empty() {
+    let prompt = with_piped(prompt, &piped, chosen.provider.model())?;
+    if prompt.text.is_empty() {
         bail!(Misuse("-p needs a prompt, as an argument or on standard input.".to_owned()));
     }
     let _ = progress.line(Voice::Aside, &format!("Using {chosen}"));
 
     let control = Arc::new(OnceLock::<Control>::new());
     let (progress, reader_left) = (Mutex::new(progress), Arc::clone(&control));
+    let (failures, failure) = mpsc::channel();
     let on_event = move |event: Event| {
         let is_trouble = matches!(&event, Event::Result(it) if it.status != Status::Done);
         if !is_json || is_trouble {
             let _ = progress.lock().unwrap_or_else(PoisonError::into_inner).show(&event);
         }
-        if is_json && json::print(&event).is_err() {
+        if is_json && let Err(error) = json::print(&event) {
+            let _ = failures.send(error);
             reader_left.get().inspect(|control| control.cancel());
         }
     };
     let mut agent = launcher.agent(&chosen, session, false, on_event)?;
     let outcome =
         signals.during(control.get_or_init(|| agent.control()), agent.prompt(prompt)).await;
+    if let Some(error) = failure.try_iter().find(|it| it.kind() != io::ErrorKind::BrokenPipe) {
+        return Err(error).context("Cannot write the events");
+    }
     if outcome.status == Status::Done && !is_json {
         writeln!(io::stdout(), "{}", inert(outcome.text.trim_end()))?;
     }
     Ok(outcome.status)
 }
 
+/// Adds what was piped in: text in any encoding, or an image. Other bytes would only cost money.
+fn with_piped(prompt: String, piped: &[u8], model: &Model) -> Result<Content> {
+    if is_image(piped) {
+        ensure!(model.images, "Piped input is an image, and {} takes none.", model.name);
+        let image = trench_agent::image(piped).context("Cannot use the piped image")?;
+        return Ok(Content { text: prompt, images: vec![image] });
+    }
+    let Ok(piped) = Text::new(piped) else {
+        bail!("Piped input is no text. Save it in the project, and name the file in the prompt.");
+    };
+    let parts = [&prompt, piped.decoded()].into_iter().filter(|part| !part.trim().is_empty());
+    Ok(parts.collect::<Vec<_>>().join("\n\n").into())
+}
+
 /// Reads what is piped in. A pipe that stays open looks like a hang, so the wait is announced.
-async fn piped_input(progress: &mut Lines) -> Result<String> {
+async fn piped_input(progress: &mut Lines) -> Result<Vec<u8>> {
     let kind = rustix::fs::fstat(io::stdin())
         .map(|stat| rustix::fs::FileType::from_raw_mode(stat.st_mode));
     if io::stdin().is_terminal()
         || matches!(kind, Ok(rustix::fs::FileType::CharacterDevice) | Err(_))
     {
-        return Ok(String::new());
+        return Ok(Vec::new());
     }
     let mut reading = tokio::task::spawn_blocking(|| {
         let mut bytes = Vec::new();
@@ -90,5 +110,5 @@ async fn piped_input(progress: &mut Lines) -> Result<String> {
             "Piped input is over 32 MB. Save it in the project, and name the file in the prompt."
         );
     }
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    Ok(bytes)
 }

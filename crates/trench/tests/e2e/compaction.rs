@@ -6,7 +6,7 @@ use crate::project;
 
 pub const COMPACTED: &str = "The conversation was compacted";
 /// One black pixel.
-const GIF: &[u8] =
+pub const GIF: &[u8] =
     b"GIF89a\x01\0\x01\0\x80\0\0\0\0\0\xff\xff\xff,\0\0\0\0\x01\0\x01\0\0\x02\x02D\x01\0;";
 
 pub fn asks_for_notes(request: &Request) -> bool {
@@ -234,4 +234,19 @@ fn a_local_server_that_is_given_a_larger_window_gets_to_use_it() {
         let step = run.events().into_iter().find(|event| event["type"] == "step").unwrap();
         assert_eq!(step["window"], window);
     }
+}
+
+#[test]
+fn a_fork_can_search_what_was_compacted_away_before_it() {
+    let server = Server::with(|request| match request.prompt().split_once(" are now in ") {
+        Some((_, rest)) => {
+            let path = format!("{}/history.txt", rest.split(".\n").next().unwrap());
+            Turn::call("search_files", json!({"pattern": "needle", "path": path}))
+        }
+        None => Turn::text("The needle."),
+    });
+    let project = project();
+    Run::of(&mut project.command(&server, Wire::Chat), "one\n/compact\n").success();
+    project.run(&server, Wire::Chat, ["-c", "--fork", "-p", "two"]).success();
+    assert!(server.requests().pop().unwrap().results()[0].text.contains("You said: The needle."));
 }

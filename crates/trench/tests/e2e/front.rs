@@ -178,3 +178,27 @@ fn completions_name_the_flags() {
     let run = Run::of(project().trench().args(["completions", "bash"]), "").success();
     assert!(run.stdout.contains("--max-cost"));
 }
+
+#[test]
+fn piped_input_may_be_text_in_any_encoding_or_an_image_but_no_other_bytes() {
+    let (project, server) = (project(), Server::with(|_| Turn::text("ok")));
+    let binary: Vec<u8> = (0..=255).chain([0; 256]).collect();
+    for (bytes, code) in [(&b"\xff\xfeh\0i\0"[..], 0), (crate::compaction::GIF, 0), (&binary, 1)] {
+        let input = std::fs::File::open(project.write("in", bytes).path("in")).unwrap();
+        let mut command = project.command(&server, Wire::Messages);
+        let output = command.args(["-p", "Look"]).stdin(input).output().unwrap();
+        assert_eq!(output.status.code(), Some(code));
+    }
+    assert_eq!((server.requests().len(), server.request(0).prompt()), (2, "Look\n\nhi".into()));
+    assert!(server.request(1).body().contains("image/"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn events_that_cannot_be_written_fail_the_run() {
+    let (project, server) = (project(), Server::with(|_| Turn::text("ok")));
+    let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
+    let mut command = project.command(&server, Wire::Messages);
+    let output = command.args(["-p", "go", "--json"]).stdout(full).output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+}

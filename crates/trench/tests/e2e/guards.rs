@@ -151,3 +151,11 @@ fn an_empty_reply_is_named() {
     let server = Server::start([Turn::reasoning("Hm.")]);
     assert!(project().run(&server, Wire::Chat, ["-p", "go"]).stderr.contains("empty reply"));
 }
+
+#[test]
+fn a_call_that_is_cut_off_again_and_again_is_a_circle() {
+    let server =
+        Server::with(|it| Turn::raw_call("write_file", &"x".repeat(it.index + 1)).out_of_tokens());
+    project().run(&server, Wire::Chat, ["-p", "go", "--max-steps", "9"]).exits(3);
+    assert_eq!(server.requests().len(), 4);
+}
