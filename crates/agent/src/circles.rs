@@ -5,8 +5,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use trench_model::ToolCall;
 
-use crate::Output;
+use crate::tools::RunCommand;
 use crate::work::Halt;
+use crate::{Output, Tool};
 
 /// The longest circle that is noticed, in steps.
 const LONGEST: usize = 6;
@@ -25,21 +26,35 @@ impl Step {
         let hasher = self.0.get_or_insert_default();
         (&call.name, &call.arguments).hash(hasher);
         output.content.images.iter().for_each(|image| image.data.hash(hasher));
-        let lines = output.content.text.lines().filter(|line| !is_about_this_run(line));
-        let words = lines.flat_map(str::split_ascii_whitespace);
-        words.filter(|word| !is_duration(word)).for_each(|word| word.hash(hasher));
+        let text = &output.content.text;
+        if call.name == RunCommand::NAME {
+            // Tests that run side by side report in any order.
+            let lines = text.lines().filter(|line| !trench_shell::is_note(line));
+            lines.map(without_noise).fold(0, u64::wrapping_add).hash(hasher);
+        } else {
+            text.hash(hasher);
+        }
     }
 }
 
-/// Each run has a saved file of its own, and TAP gives each test's time a line.
-fn is_about_this_run(line: &str) -> bool {
-    trench_shell::is_saved_note(line) || line.contains(" duration_ms")
-}
-
-/// A failing test takes `0.03s` one time and `0.04s` the next, and is still the same result.
-fn is_duration(word: &str) -> bool {
-    let number = word.trim_matches(['(', ')', ',', '.']).strip_suffix('s');
-    number.is_some_and(|number| number.trim_end_matches('m').parse::<f32>().is_ok())
+/// A fingerprint of `line` without what differs between two runs of the same failing test: how
+/// long it took, the addresses of objects and the number of the thread that panicked.
+fn without_noise(line: &str) -> u64 {
+    let is_number = |word: &str| word.parse::<f32>().is_ok();
+    let mut words = line.split_ascii_whitespace().map(|it| it.trim_matches(['(', ')', ',', '.']));
+    let (mut hasher, mut previous, mut next) = (DefaultHasher::new(), "", words.next());
+    while let Some(word) = next {
+        next = words.next();
+        let is_noise = (word.starts_with("0x") && previous == "at")
+            || word.strip_suffix('s').is_some_and(|it| is_number(it.trim_end_matches('m')))
+            || (matches!(next, Some("s" | "ms" | "panicked")) && is_number(word))
+            || previous.starts_with("duration_ms");
+        if !is_noise {
+            word.hash(&mut hasher);
+        }
+        previous = word;
+    }
+    hasher.finish()
 }
 
 /// The latest steps, newest first.

@@ -15,7 +15,7 @@ mod sandbox;
 mod shell;
 
 pub use jobs::{Job, JobState, Jobs};
-pub use output::{Mask, Shaping, is_saved_note};
+pub use output::{Mask, Shaping, is_note};
 pub use policy::{Access, Policy};
 pub use process::{Exit, Process, Program, Spawn, Stdin};
 pub use rules::Part;

@@ -51,6 +51,10 @@ impl Lines {
         Self { budget, lines, ranked: 0, count, shown: count, memory: 0, thin_at, lost_failures: 0 }
     }
 
+    pub fn budget(&self) -> usize {
+        self.budget
+    }
+
     pub fn count(&self) -> u64 {
         self.count
     }

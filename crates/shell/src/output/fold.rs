@@ -2,7 +2,10 @@
 
 use super::cut::Lines;
 use super::rules::Rule;
-use super::trouble;
+use super::trouble::{self, Rank};
+
+/// The most lines in a row that are taken for headings.
+const MAX_HEADINGS: usize = 12;
 
 /// What is being counted. It becomes one line when something else comes.
 #[derive(Debug, Default)]
@@ -10,6 +13,8 @@ pub(super) struct Folder {
     /// The latest line that was not folded, and how often it has come again since.
     previous: Option<(String, u64)>,
     run: Option<Run>,
+    /// Lines after the run that join it, if they turn out to be the headings of more of it.
+    headings: Vec<String>,
     /// Whether a count has taken the place of lines that differ from each other.
     pub hid_lines: bool,
 }
@@ -35,7 +40,7 @@ impl Folder {
                 continue;
             }
             self.end_repeats(out);
-            if !self.absorb(line, &rules) {
+            if !self.absorb(line, &rules, out) && !self.hold(line) {
                 self.end_run(out);
                 out.push(line.to_owned(), 1);
                 self.previous = Some((line.to_owned(), 0));
@@ -49,7 +54,7 @@ impl Folder {
     }
 
     /// Adds `line` to the run, if a rule covers it.
-    fn absorb(&mut self, line: &str, rules: &[&'static Rule]) -> bool {
+    fn absorb(&mut self, line: &str, rules: &[&'static Rule], out: &mut Lines) -> bool {
         if let Some(run) = self.run.as_mut().filter(|run| run.latest.goes_on_with(line)) {
             run.lines += 1;
             return true;
@@ -58,9 +63,12 @@ impl Folder {
         if trouble::is_reported_in(line) {
             return false;
         }
+        if !self.headings.is_empty() && !(rule.headed && self.is_below_headings(line)) {
+            self.end_run(out);
+        }
         let new = || Run { last: String::new(), lines: 0, counts: Vec::new(), latest: rule };
         let run = self.run.get_or_insert_with(new);
-        (run.lines, run.latest) = (run.lines + 1, rule);
+        (run.lines, run.latest) = (run.lines + 1 + self.headings.drain(..).len() as u64, rule);
         line.clone_into(&mut run.last);
         if let Some(what) = &rule.counts {
             match run.counts.iter_mut().find(|(counted, _)| counted == what) {
@@ -69,6 +77,23 @@ impl Folder {
             }
         }
         true
+    }
+
+    /// Keeps `line` back, if it may be the name of the next group of tests or a gap before that.
+    fn hold(&mut self, line: &str) -> bool {
+        let may_head = self.run.as_ref().is_some_and(|run| run.latest.headed)
+            && self.headings.len() < MAX_HEADINGS
+            && (line.is_empty() || (line.starts_with(' ') && self.is_below_headings(line)))
+            && trouble::rank(line) < Rank::Warning;
+        if may_head {
+            self.headings.push(line.to_owned());
+        }
+        may_head
+    }
+
+    fn is_below_headings(&self, line: &str) -> bool {
+        let indent = |line: &str| line.len() - line.trim_start().len();
+        self.headings.iter().all(|heading| heading.is_empty() || indent(heading) < indent(line))
     }
 
     fn end_run(&mut self, out: &mut Lines) {
@@ -88,6 +113,7 @@ impl Folder {
         if keeps_last {
             out.push(run.last, 1);
         }
+        self.headings.drain(..).for_each(|line| out.push(line, 1));
     }
 
     fn end_repeats(&mut self, out: &mut Lines) {

@@ -130,18 +130,26 @@ impl Capture {
         if last && !self.raw.is_empty() {
             self.settle(self.raw.len(), "\n");
         }
+        let unfinished = (!last && is_line_new).then(|| self.unfinished_line());
+        let whole = (self.unread.max(self.text.len()) <= self.lines.budget())
+            .then(|| self.text.clone() + unfinished.as_deref().unwrap_or_default());
         self.fold(self.text.len());
         self.folder.finish(&mut self.lines);
-        if !last && is_line_new {
-            let line = self.unfinished_line();
+        if let Some(line) = unfinished {
             self.lines.push(line, 0);
         }
         (self.unread, self.raw_shown) = (0, self.raw.len());
 
         let (mut text, is_cut) = self.lines.take(self.is_asked_for == Some(true));
         if is_cut | std::mem::take(&mut self.folder.hid_lines) {
-            let (lines, size) = (self.lines.count(), size(self.bytes));
-            text += &format!("[{lines} lines, {size}; {}]", self.saved.describe());
+            // Folding must save more than the note on it costs.
+            match whole.filter(|whole| whole.len() <= text.len() + NOTE_BYTES) {
+                Some(whole) => text = whole,
+                None => {
+                    let (lines, size) = (self.lines.count(), size(self.bytes));
+                    text += &format!("[{lines} lines, {size}; {}]", self.saved.describe());
+                }
+            }
         }
         text.truncate(text.trim_end_matches('\n').len());
         text
@@ -216,9 +224,11 @@ impl Capture {
     }
 }
 
-/// Whether `line` is the note that ends a shaped output. It differs between runs that are alike.
-pub fn is_saved_note(line: &str) -> bool {
-    line.starts_with('[') && line.ends_with(".txt]")
+/// Whether `line` is a count of folded lines, or the note that ends a shaped output. Both differ
+/// between runs that are alike, since tests end in any order.
+pub fn is_note(line: &str) -> bool {
+    let ends = [".txt]", " test]", " tests]"];
+    line.starts_with('[') && ends.iter().any(|end| line.ends_with(end))
 }
 
 /// At most the last `bytes` of `text`, from the start of a line where there is one.

@@ -14,6 +14,9 @@ pub(super) struct Rule {
     /// What a count of such lines is called.
     pub counts: Option<String>,
     then: Option<Pattern>,
+    /// Whether such lines stand in groups, under headings that are indented less.
+    #[serde(default)]
+    pub headed: bool,
 }
 
 impl Rule {
@@ -65,9 +68,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_rule_compiles_and_leaves_an_empty_line_alone() {
+    fn every_rule_compiles_and_leaves_an_error_alone() {
         for rule in &RULES.rules {
-            assert!(!rule.line.matches("") && !rule.goes_on_with(""), "{rule:?}");
+            assert!(!rule.line.matches("error") && !rule.goes_on_with("error"), "{rule:?}");
         }
     }
 }

@@ -118,6 +118,35 @@ fn each_runner_has_its_passing_lines_counted_and_its_failure_kept() {
 }
 
 #[test]
+fn the_names_of_groups_that_pass_are_folded_and_what_else_stands_between_them_is_not() {
+    let passing = each(0..20, "\n  group @\n    inner\n      ✔ adds\n      ✔ takes");
+    let odd = "printed by a test\n      ✔ logs\n      1) fails\n      ✔ goes on\n  Warning: slow\n";
+    let shaped = shape(format!("      ✔ first\n{passing}{odd}      ✔ a\n{passing}\n  83 passing"));
+    let expected = format!("[41 passing tests]\n{odd}[41 passing tests]\n\n  83 passing\n[");
+    assert!(shaped.starts_with(&expected), "{shaped}");
+}
+
+#[test]
+fn a_test_target_is_folded_only_if_it_has_no_tests_at_all() {
+    let target = |filtered| {
+        format!(
+            "running 0 tests\n\ntest result: ok. 0 passed; 0 failed; 0 ignored; 0 measured; \
+             {filtered} filtered out; finished in 0.00s\n\n"
+        )
+    };
+    let shaped = shape(target(0).repeat(9) + "Doc-tests\n" + &target(7));
+    assert!(shaped.starts_with("[9 empty test targets]\n") && shaped.contains("7 filtered out"));
+}
+
+#[test]
+fn nothing_is_folded_where_the_note_would_cost_more() {
+    let output = each(0..3, "   Compiling c@ v1.0.0") + &each(0..40, "warning: unused @");
+    let mut scratch = capture("make");
+    assert_eq!(scratch.finish(&output), output.trim_end());
+    assert_eq!(scratch.saved(), None);
+}
+
+#[test]
 fn a_warning_on_a_passing_line_stays() {
     let warned = "test_x (a.T.test_x) ... a.py:3: ResourceWarning: unclosed ... ok";
     assert!(shape(each(0..50, "test_@ (a.T.test_@) ... ok") + warned).contains(warned));
@@ -208,7 +237,8 @@ fn output_is_still_shown_when_it_cannot_be_saved() {
     );
 }
 
-const NOISE: [&str; 8] = [
+const NOISE: [&str; 9] = [
+    "\n  group @\n    ✓ adds",
     "test fails_with_error_@ ... ok",
     "# Subtest: @\nok @ - x\n  ---\n  duration_ms: 1\n  ...",
     "\x1b[32m   Compiling\x1b[0m c@ v1.0.0",
@@ -219,7 +249,8 @@ const NOISE: [&str; 8] = [
     "\x1b]unclosed @",
 ];
 
-const TROUBLE: [&str; 12] = [
+const TROUBLE: [&str; 13] = [
+    "  TypeError: no @",
     "error[E0308]: mismatched types @",
     "src/a.c:@:1: warning: unused variable",
     "test case_@ ... FAILED",

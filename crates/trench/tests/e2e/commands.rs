@@ -196,9 +196,16 @@ fn passing_tests_are_a_count_and_the_full_text_can_be_read_and_searched() {
 
 #[test]
 fn a_folded_run_that_repeats_is_still_a_circle() {
-    let server = Server::with(|_| run(TESTS));
+    // As in a real run, the failure comes at any place, with times and addresses of its own.
+    let tests = "for n in $(seq 400); do echo \"test case_$n ... ok\"; done > lines; \
+                 at=$((RANDOM % 300 + 9)); \
+                 ( head -n $at lines; echo 'test broken ... FAILED'; tail -n +$((at + 1)) lines; \
+                   echo \"thread 'broken' ($RANDOM) panicked at <A object at 0x7f$RANDOM>\"; \
+                   echo \"Time: 1.$RANDOM s\"; echo \"  duration_ms: $RANDOM\" ) > log; \
+                 while read -r line; do echo \"$line\"; done < log; exit 101";
+    let server = Server::with(|_| run(tests));
     project().run(&server, Wire::Messages, ["-p", "Go.", "--max-steps", "20"]).exits(3);
-    assert!(server.requests().len() < 10);
+    assert_eq!(server.requests().len(), 4);
 }
 
 #[test]
