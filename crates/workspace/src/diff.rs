@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use similar::{Algorithm, DiffOp, DiffTag};
 
-use crate::clip::clip;
+use crate::lines::{clip, line_around, line_of, lines};
 
 /// Lines shown around a change.
 const CONTEXT: usize = 3;
@@ -50,23 +50,6 @@ pub fn unified_diff(old: &str, new: &str) -> String {
         }
     }
     diff
-}
-
-/// The lines of `text`, each with its newline.
-pub(crate) fn lines(text: &str) -> Vec<&str> {
-    text.split_inclusive('\n').collect()
-}
-
-/// The number, from 1, of the line that holds `offset`.
-pub(crate) fn line_of(text: &str, offset: usize) -> usize {
-    1 + memchr::memchr_iter(b'\n', &text.as_bytes()[..offset]).count()
-}
-
-/// Where the line that holds `offset` lies, without its newline.
-pub(crate) fn line_around(text: &str, offset: usize) -> Range<usize> {
-    let (before, after) = text.as_bytes().split_at(offset);
-    let start = memchr::memrchr(b'\n', before).map_or(0, |at| at + 1);
-    start..memchr::memchr(b'\n', after).map_or(text.len(), |at| offset + at)
 }
 
 /// The steps from `old` to `new`. When the best ones take too long to find, these are coarser.

@@ -4,11 +4,12 @@
 //! [`Project::resolve`] gives them. The caller decides which places may be touched; this crate sees
 //! to it that no other place is.
 
-mod clip;
 mod diff;
 mod edit;
 mod error;
+mod lines;
 mod open;
+mod outline;
 mod path;
 mod picture;
 mod project;
@@ -25,13 +26,14 @@ pub use diff::unified_diff;
 pub use edit::{EditError, Edited, Nearest};
 pub use error::{FileError, size};
 pub use open::{MAX_FILE, open_file, read_bytes};
+pub use outline::outline;
 pub use path::real_path;
 pub use picture::{FittedImage, fit_image, is_image};
 pub use project::{GitDirs, Project};
-pub use read::{Contents, Excerpt, LargeFile, Window};
+pub use read::{Contents, Excerpt, LargeFile, MAX_LOADED, Window};
 pub use save::{create_file, flush_file, replace_file};
 pub use seen::{Knowledge, Seen};
-pub use syntax::{SyntaxError, added_syntax_error, outline};
+pub use syntax::{SyntaxError, added_syntax_error};
 pub use text::Text;
 pub use tree::{Listing, Matches, Query, Tree, TreeError, top_of_tree};
 

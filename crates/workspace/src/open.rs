@@ -65,20 +65,31 @@ pub(crate) fn regular(stat: &fs::Stat) -> Result<u64, FileError> {
 
 /// Opens `path`, and fails if any part of it is a link.
 pub(crate) fn open_exact(path: &Path, flags: OFlags) -> Result<OwnedFd, Errno> {
-    #[cfg(target_os = "linux")]
-    match fs::openat2(fs::CWD, path, flags | CAUTIOUS, Mode::empty(), fs::ResolveFlags::NO_SYMLINKS)
-    {
-        // Kernels before 5.6 and some containers lack the call.
-        Err(Errno::NOSYS | Errno::PERM) => {}
-        opened => return opened,
+    if let Some(opened) = open_at_once(path, flags | CAUTIOUS) {
+        return opened;
     }
     let (folder, name) = path.parent().zip(path.file_name()).ok_or(Errno::ISDIR)?;
     fs::openat(open_folder(folder, false)?, name, flags | CAUTIOUS, Mode::empty())
 }
 
-/// Opens the folder `path` one step at a time, making the missing steps if `create` is set.
+/// Opens `path` with one call that refuses links, where the system has such a call.
+fn open_at_once(path: &Path, flags: OFlags) -> Option<Result<OwnedFd, Errno>> {
+    #[cfg(target_os = "linux")]
+    match fs::openat2(fs::CWD, path, flags, Mode::empty(), fs::ResolveFlags::NO_SYMLINKS) {
+        // Kernels before 5.6 and some containers lack it.
+        Err(Errno::NOSYS | Errno::PERM) => {}
+        opened => return Some(opened),
+    }
+    let _ = (path, flags);
+    None
+}
+
+/// Opens the folder `path` through no link, making the missing steps if `create` is set.
 pub(crate) fn open_folder(path: &Path, create: bool) -> Result<OwnedFd, Errno> {
     let flags = FOLDER | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    if let Some(Ok(folder)) = open_at_once(path, flags) {
+        return Ok(folder);
+    }
     let mut folder = fs::open("/", flags, Mode::empty())?;
     for step in path.iter().skip(1) {
         let enter = || fs::openat(&folder, step, flags, Mode::empty());

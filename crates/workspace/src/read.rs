@@ -9,13 +9,13 @@ use std::path::Path;
 use encoding_rs::UTF_8;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use crate::clip::clip;
+use crate::lines::clip;
 use crate::open::{open_file, read_all};
 use crate::text::{SAMPLE, encoding_of};
 use crate::{FileError, Stop, Text, is_image, size};
 
 /// A text file up to this size is loaded whole. A larger one is streamed.
-const MAX_LOADED: u64 = 2 << 20;
+pub const MAX_LOADED: u64 = 2 << 20;
 /// How much is shown of a line that would not fit even alone.
 const LINE_START: usize = 1000;
 

@@ -19,10 +19,12 @@ use rustix::io::Errno;
 
 use crate::FileError;
 use crate::diff::{common_prefix, common_suffix};
-use crate::open::{CAUTIOUS, open_exact, open_folder, read_all, regular};
+use crate::open::{CAUTIOUS, open_exact, open_folder, regular};
 
 /// The smallest page of any supported system.
 const PAGE: usize = 4096;
+/// How much of a file is compared at a time.
+const BLOCK: usize = 64 << 10;
 /// The most that Linux holds in one extended attribute, or in the list of their names.
 const MAX_ATTRIBUTE: usize = 1 << 16;
 
@@ -55,7 +57,7 @@ pub fn replace_file(
     // Opening it to write lets the system refuse a read-only file, which a rename would not.
     let file = File::from(fs::openat(&folder, name, OFlags::RDWR | CAUTIOUS, Mode::empty())?);
     let stat = fs::fstat(&file)?;
-    if read_all(&file, regular(&stat)?)? != old {
+    if regular(&stat)? != old.len() as u64 || !starts_with(&file, old)? {
         return Err(FileError::Raced);
     }
     // A shell reads a script as it runs it, so a program is not changed under its feet.
@@ -125,6 +127,19 @@ pub fn flush_file(path: &Path) -> Result<(), FileError> {
 
 fn split(path: &Path) -> Result<(&Path, &OsStr), FileError> {
     path.parent().zip(path.file_name()).ok_or(FileError::Folder)
+}
+
+/// Compares block by block, which saves holding a large file once more.
+fn starts_with(file: &File, bytes: &[u8]) -> io::Result<bool> {
+    let mut block = vec![0; bytes.len().min(BLOCK)];
+    for (number, expected) in bytes.chunks(BLOCK).enumerate() {
+        let actual = &mut block[..expected.len()];
+        file.read_exact_at(actual, (number * BLOCK) as u64)?;
+        if actual != expected {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 fn cannot_be_swapped(error: &io::Error) -> bool {

@@ -14,6 +14,8 @@ const MAX_KEPT: usize = 2 << 20;
 #[derive(Debug, Default)]
 pub struct Seen {
     files: HashMap<PathBuf, Version>,
+    /// At least as much as the kept contents take.
+    kept: usize,
     /// Counts the versions recorded, to tell their age.
     clock: u64,
 }
@@ -98,14 +100,20 @@ impl Seen {
         })
     }
 
+    /// Drops the oldest contents. It frees a quarter more than it must, so that it seldom has to.
     fn make_room(&mut self, needed: usize) {
+        let needed = if needed <= MAX_KEPT { needed } else { 0 };
+        self.kept += needed;
+        if self.kept <= MAX_KEPT {
+            return;
+        }
         let mut kept: Vec<_> =
             self.files.values_mut().filter(|file| file.bytes.is_some()).collect();
         kept.sort_by_key(|version| std::cmp::Reverse(version.recorded));
-        let mut used = if needed <= MAX_KEPT { needed } else { 0 };
+        self.kept = needed;
         for version in kept {
-            used += version.bytes.as_ref().map_or(0, Vec::len);
-            version.bytes.take_if(|_| used > MAX_KEPT);
+            version.bytes.take_if(|bytes| self.kept + bytes.len() > MAX_KEPT / 4 * 3);
+            self.kept += version.bytes.as_ref().map_or(0, Vec::len);
         }
     }
 }

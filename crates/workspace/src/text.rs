@@ -11,7 +11,8 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use similar::DiffTag;
 
 use crate::FileError;
-use crate::diff::{changed, changed_lines, lines, operations};
+use crate::diff::{changed, changed_lines, operations};
+use crate::lines::{line_of, lines};
 
 /// How much of a file decides its encoding, and whether it is text at all.
 pub(crate) const SAMPLE: usize = 8 << 10;
@@ -55,11 +56,11 @@ pub(crate) fn encoding_of(bytes: &[u8]) -> Option<(&'static Encoding, usize)> {
 }
 
 /// One stray NUL among lines of text does not make a file binary.
-fn is_binary(head: &[u8]) -> bool {
+pub(crate) fn is_binary(head: &[u8]) -> bool {
     let controls = || head.iter().filter(|byte| matches!(byte, 0..=8)).count();
     let is_stray =
-        || controls() <= head.len() / 48 && head.contains(&b'\n') && is_mostly_utf8(head);
-    head.starts_with(b"%PDF-") || (head.contains(&0) && !is_stray())
+        || controls() <= 1.max(head.len() / 48) && head.contains(&b'\n') && is_mostly_utf8(head);
+    head.starts_with(b"%PDF-") || (memchr::memchr(0, head).is_some() && !is_stray())
 }
 
 /// One pasted Latin-1 byte does not make a UTF-8 file something else.
@@ -72,8 +73,8 @@ fn is_mostly_utf8(bytes: &[u8]) -> bool {
 }
 
 /// `text` with `\n` for each line ending. A lone `\r` ends lines only where no `\n` does.
-pub(crate) fn with_newlines(text: &str) -> Cow<'_, str> {
-    match text.contains('\r') {
+fn with_newlines(text: &str) -> Cow<'_, str> {
+    match memchr::memchr(b'\r', text.as_bytes()).is_some() {
         false => text.into(),
         true if text.contains('\n') => text.replace("\r\n", "\n").into(),
         true => text.replace('\r', "\n").into(),
@@ -95,6 +96,12 @@ impl<'a> Text<'a> {
     /// The text as the model sees it.
     pub fn view(&self) -> &str {
         &self.view
+    }
+
+    /// How many lines it has.
+    pub fn line_count(&self) -> usize {
+        let ends_inside_one = !self.view.is_empty() && !self.view.ends_with('\n');
+        line_of(&self.view, self.view.len()) - usize::from(!ends_inside_one)
     }
 
     /// The name of the encoding, if it had to be guessed. A short file can fool the guess.

@@ -32,11 +32,8 @@ impl Tool for ListFiles {
         let max_bytes = call.budget() / 2;
         let list = move |tree: Tree| {
             let listing = tree.list(max_bytes)?;
-            let none = if listing.total == 0 {
-                "No files (ignored and secret ones are skipped).\n"
-            } else {
-                ""
-            };
+            let none =
+                if listing.total == 0 { "No files (ignored ones are skipped).\n" } else { "" };
             Ok(listing.text + none)
         };
         Ok(Output::text(self.0.walk(input.path, input.glob, call, list).await?))

@@ -1,6 +1,6 @@
 //! `read_file`: lines of a text file, or an image.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -43,7 +43,7 @@ impl Tool for ReadFile {
         let lines = input.limit.filter(|&limit| limit > 0).unwrap_or(usize::MAX);
         let window = Window { first, lines, bytes: call.budget() };
         let shown = match Contents::open(&path) {
-            Ok(Contents::Loaded(bytes)) => self.text(&path, &bytes, window, call).await,
+            Ok(Contents::Loaded(bytes)) => self.text(&path, &bytes, window, call),
             Ok(Contents::Image(bytes)) => self.image(&path, bytes, call).await,
             Ok(Contents::Large(file)) => {
                 let whole = format!("a {} file", size(file.size));
@@ -65,7 +65,7 @@ impl Tool for ReadFile {
 }
 
 impl ReadFile {
-    async fn text(
+    fn text(
         &self,
         path: &Path,
         bytes: &[u8],
@@ -73,15 +73,13 @@ impl ReadFile {
         call: &Call<'_>,
     ) -> Result<Output, ToolError> {
         let text = Text::new(bytes)?;
-        let total = text.view().lines().count();
+        let total = text.line_count();
         let mut excerpt = text.excerpt(window)?;
         let mut notes = String::new();
         if excerpt.more && window.first == 1 && excerpt.lines.len() < window.lines {
             // With an outline the model can go straight to what it wants, so less text will do.
             let start = text.excerpt(Window { bytes: window.bytes / 2, ..window })?;
-            if let Some(outline) =
-                outlined(path.into(), &text, start.lines.end, window.bytes / 3).await?
-            {
+            if let Some(outline) = outline(path, text.view(), start.lines.end, window.bytes / 3) {
                 (excerpt, notes) = (start, format!("\nOutline:\n{outline}"));
             }
         }
@@ -118,16 +116,6 @@ impl ReadFile {
         output.content.images.push(super::intake::encoded(&image));
         Ok(output)
     }
-}
-
-async fn outlined(
-    path: PathBuf,
-    text: &Text<'_>,
-    unseen: usize,
-    max_bytes: usize,
-) -> Result<Option<String>, ToolError> {
-    let text = text.view().to_owned();
-    Ok(tokio::task::spawn_blocking(move || outline(&path, &text, unseen, max_bytes)).await?)
 }
 
 /// The lines as they are, with no numbers to pay for or to copy into an edit. Unless they are the

@@ -1,5 +1,6 @@
 //! `search_files`: the lines that match a pattern.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -34,8 +35,12 @@ impl Tool for SearchFiles {
     async fn run(&self, input: Input, call: &Call<'_>) -> Result<Output, ToolError> {
         let Input { pattern, path, glob, context } = input;
         let max_bytes = call.budget() / 2;
+        let secrets = Arc::clone(&self.0.secrets);
         let search = move |tree: Tree| {
-            let matches = tree.search(Query { pattern: &pattern, context, max_bytes })?;
+            // Even whether a pattern matches would tell of a secret.
+            let skip = &|path: &Path| secrets.is_secret(path) || (tree.skip)(path);
+            let matches =
+                Tree { skip, ..tree }.search(Query { pattern: &pattern, context, max_bytes })?;
             let none = match matches.total {
                 0 => "No matches (ignored, binary and secret files are skipped).\n",
                 _ => "",

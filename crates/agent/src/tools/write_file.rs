@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use trench_workspace::{Knowledge, Text, unified_diff};
+use trench_workspace::{Knowledge, MAX_LOADED, Text, unified_diff};
 
 use super::files::{Change, Files, Target, about};
 use crate::{Call, Effect, Output, Tool, ToolError};
@@ -35,12 +35,13 @@ impl Tool for WriteFile {
             }
             _ => Knowledge::Whole,
         };
+        let budget = call.budget();
         let plan = move |files: &Files, target: &Target| {
             let content = files.unmask(target, &input.content);
             let change =
                 Change::whole(target, &content).map_err(|error| about(&target.name, error))?;
             let old = target.old.as_deref().unwrap_or_default();
-            match objection(knowledge, old).filter(|_| change.new != old) {
+            match objection(knowledge, old, budget).filter(|_| change.new != old) {
                 Some(objection) => {
                     Err(about(&target.name, format!("not overwritten: {objection}")))
                 }
@@ -52,9 +53,14 @@ impl Tool for WriteFile {
 }
 
 /// Why overwriting a file that holds `bytes` could lose something that the model never saw.
-fn objection(knowledge: Knowledge, bytes: &[u8]) -> Option<String> {
+fn objection(knowledge: Knowledge, bytes: &[u8], budget: usize) -> Option<String> {
+    let is_cut = |text: Text| text.view().lines().any(|line| line.len() > budget);
     Some(match knowledge {
         Knowledge::Whole => return None,
+        // Advice to read it would send the model in circles.
+        _ if bytes.len() as u64 > MAX_LOADED || Text::new(bytes).is_ok_and(is_cut) => {
+            "it is too large to read whole. Use edit_file, or remove it first.".into()
+        }
         Knowledge::Unread => {
             "it exists and you have not read it. Read it first, or use edit_file.".into()
         }

@@ -156,6 +156,14 @@ fn an_overwrite_needs_a_whole_read() {
 }
 
 #[test]
+fn a_file_that_cannot_be_read_whole_is_not_overwritten_and_no_read_is_advised() {
+    let project = project();
+    project.write("min.js", "x".repeat(100_000));
+    let [_, refused] = call(&project, [read("min.js"), write("min.js", "y")]);
+    assert_refused(&refused, "too large to read whole");
+}
+
+#[test]
 fn an_overwrite_of_the_persons_change_is_refused_with_their_diff() {
     let project = project();
     project.write("a", "one\ntwo\n").write("b", "same\n");
@@ -330,6 +338,16 @@ fn a_secret_file_can_be_changed_around_its_secrets() {
     assert_refused(&moved, "hidden value");
     assert_refused(&missed, line);
     assert_eq!(project.read(".env"), format!("# Local\r\nAPI_TOKEN={secret}\r\nPORT=3\r\n"));
+}
+
+#[test]
+fn a_secret_file_is_listed_and_not_searched() {
+    let project = project();
+    project.write(".env", "PORT=1\n");
+    let search = Turn::call("search_files", json!({"pattern": "PORT"}));
+    let [listed, found] = call(&project, [Turn::call("list_files", json!({})), search]);
+    assert_eq!(listed.text, ".env");
+    assert!(found.text.starts_with("No matches"), "{found:?}");
 }
 
 #[test]

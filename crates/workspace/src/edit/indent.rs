@@ -3,15 +3,10 @@
 use std::ops::Range;
 
 use super::Change;
-use super::tolerant::{ends_line, is_blank, starts_line};
+use crate::lines::{ends_line, indent_of, is_blank, starts_line};
 
 /// The widths that a tab may stand for, likeliest first.
 const TAB_WIDTHS: [usize; 4] = [4, 2, 8, 3];
-
-/// The blanks at the start of `line`.
-pub(super) fn indent_of(line: &str) -> &str {
-    &line[..line.len() - line.trim_start_matches(is_blank).len()]
-}
 
 /// A uniform difference in indentation: tabs for spaces, a number of columns, or both.
 pub(super) struct Shift<'a> {

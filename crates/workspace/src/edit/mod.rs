@@ -14,7 +14,7 @@ use memchr::memmem;
 
 pub use nearest::Nearest;
 
-use crate::diff::line_of;
+use crate::lines::line_of;
 use crate::{FileError, Text};
 
 /// The most places that one edit changes.

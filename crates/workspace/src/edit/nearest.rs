@@ -5,8 +5,7 @@ use std::fmt;
 
 use super::occurrences;
 use super::tolerant::folded;
-use crate::clip::clip;
-use crate::diff::line_of;
+use crate::lines::{clip, line_of};
 
 const MAX_LINES: usize = 24;
 const MAX_LINE: usize = 300;

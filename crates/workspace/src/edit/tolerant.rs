@@ -7,14 +7,13 @@ use std::ops::Range;
 
 use similar::DiffTag;
 
-use super::indent::{Shift, indent_of};
-use super::{Change, enough, occurrences};
+use super::indent::Shift;
+use super::{Change, MAX_NAMED, MAX_PLACES, enough, occurrences};
 use crate::diff::operations;
+use crate::lines::{ends_line, indent_of, is_blank, starts_line};
 
-/// Whitespace within a line.
-pub(super) fn is_blank(character: char) -> bool {
-    character != '\n' && character.is_whitespace()
-}
+/// The most text that is compared at candidates. A piece with more is far from unique anyway.
+const MAX_COMPARED: usize = 4 << 20;
 
 /// What a keyboard has for a typographic character.
 fn plain(character: char) -> Option<&'static str> {
@@ -50,14 +49,6 @@ pub(super) fn folded(text: &str) -> String {
     fold(text).map(|(piece, _)| piece).collect()
 }
 
-pub(super) fn starts_line(text: &str, at: usize) -> bool {
-    at == 0 || text[..at].ends_with('\n')
-}
-
-pub(super) fn ends_line(text: &str, at: usize) -> bool {
-    at == text.len() || text[at..].starts_with('\n')
-}
-
 /// The changes that replace `old` with `new` wherever it matches tolerantly.
 pub(super) fn changes(view: &str, old: &str, new: &str, all: bool) -> Vec<Change<'static>> {
     let (mut haystack, needle) = (folded(view), folded(old));
@@ -67,6 +58,11 @@ pub(super) fn changes(view: &str, old: &str, new: &str, all: bool) -> Vec<Change
     // A last line is often quoted with a newline that it lacks.
     if !view.ends_with('\n') {
         haystack.push('\n');
+    }
+    let most = (MAX_COMPARED / needle.len()).clamp(MAX_NAMED, 2 * MAX_PLACES);
+    let candidates: Vec<_> = occurrences(&haystack, &needle, false).take(most + 1).collect();
+    if candidates.is_empty() || candidates.len() > most {
+        return Vec::new();
     }
     let file_has_tabs = view.matches("\n\t").count() > view.matches("\n  ").count();
     let (mut starts, mut ends) = (unfolder(view), unfolder(view));
@@ -81,7 +77,7 @@ pub(super) fn changes(view: &str, old: &str, new: &str, all: bool) -> Vec<Change
         (!all || change.0.start >= taken).then(|| taken = change.0.end)?;
         Some(change)
     };
-    occurrences(&haystack, &needle, false).filter_map(change).take(enough(all)).collect()
+    candidates.into_iter().filter_map(change).take(enough(all)).collect()
 }
 
 /// Turns rising offsets in the folded `text` into the ranges that they stand for.

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use tree_sitter::{Node, Tree};
 
+use super::MAX_PARSED;
 use super::language::Language;
-use super::{MAX_PARSED, visit};
-use crate::diff::line_around;
+use crate::lines::line_around;
 
 /// One syntax error.
 pub(super) struct Fault {
@@ -110,4 +110,20 @@ fn indentation_fault(node: Node, text: &str) -> Option<Fault> {
             indent.trim().is_empty() && !continues && *expected.get_or_insert(indent) != indent;
         is_off.then(|| Fault::at(start, "indentation does not match"))
     })
+}
+
+/// Calls `enter` on `root` and the nodes below it in order, going into those for which it says so.
+/// It uses no recursion, since a file can nest without limit.
+fn visit<'tree>(root: Node<'tree>, mut enter: impl FnMut(Node<'tree>) -> bool) {
+    let mut cursor = root.walk();
+    loop {
+        if enter(cursor.node()) && cursor.goto_first_child() {
+            continue;
+        }
+        while !cursor.goto_next_sibling() {
+            if !cursor.goto_parent() {
+                return;
+            }
+        }
+    }
 }

@@ -19,7 +19,6 @@ pub(super) enum Language {
     Json,
     /// JSON with comments and trailing commas.
     LooseJson,
-    Markdown,
     Python,
     Rust,
     Shell,
@@ -52,7 +51,6 @@ impl Language {
             }
             "json" => Language::Json,
             "jsonc" => Language::LooseJson,
-            "md" | "markdown" => Language::Markdown,
             "py" | "pyi" => Language::Python,
             "rs" => Language::Rust,
             "sh" | "bash" | ".bashrc" | ".profile" => Language::Shell,
@@ -93,7 +91,7 @@ impl Language {
             Language::Shell => tree_sitter_bash::LANGUAGE,
             Language::Tsx => tree_sitter_typescript::LANGUAGE_TSX,
             Language::TypeScript => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
-            Language::Markdown | Language::Toml => return None,
+            Language::Toml => return None,
         };
         let mut parser = Parser::new();
         parser.set_language(&grammar.into()).ok()?;

@@ -1,22 +1,19 @@
-//! What a parser can tell the model: the syntax error that a change added, and a file's outline.
+//! The syntax error that a change added.
 
 mod faults;
 mod language;
-mod outline;
+mod surroundings;
 
 use std::collections::HashMap;
 use std::fmt;
 use std::ops::Range;
 use std::path::Path;
 
-use tree_sitter::Node;
-
-pub use outline::outline;
-
-use crate::clip::clip;
-use crate::diff::{changed_lines, line_around, line_of};
+use crate::diff::changed_lines;
+use crate::lines::{clip, line_around, line_of};
 use faults::{Fault, faults};
 use language::Language;
+use surroundings::{definitions_around, frame};
 
 /// No more is parsed at once: a syntax tree takes some twenty times the memory of its text.
 const MAX_PARSED: usize = 1 << 20;
@@ -47,22 +44,32 @@ impl fmt::Display for SyntaxError {
 pub fn added_syntax_error(path: &Path, old: &str, new: &str) -> Option<SyntaxError> {
     let language = Language::of(path, new)?;
     let (in_old, in_new) = changed_lines(old, new);
-    let around = definitions_around(old, in_old);
+    let around = definitions_around(old, &in_old);
     let old_part = &old[around.clone()];
     let new_part = &new[around.start..around.end + new.len() - old.len()];
     let is_code = !matches!(language, Language::Json | Language::LooseJson | Language::Toml);
-    let is_sound = |part| faults(language, part).is_some_and(|faults| faults.is_empty());
+    let is_sound = |part: &str| faults(language, part).is_some_and(|faults| faults.is_empty());
 
-    // Parsing is most of the cost of an edit. Nearly always, the definitions around the change
-    // are sound before and after it, and then the rest of the file cannot matter.
-    let (start, fault) =
-        if is_code && around.len() < old.len() / 2 && is_sound(new_part) && is_sound(old_part) {
+    // Nearly always, what is around the change is sound before and after it, and then the rest of
+    // the file cannot matter.
+    let is_sound_between = |[before, after]: [&str; 2]| {
+        let is_sound_with = |change: &str| is_sound(&[before, change, after].concat());
+        before.len() + in_old.len() + after.len() < old.len() / 2
+            && is_sound_with(&new[in_new.clone()])
+            && is_sound_with(&old[in_old.clone()])
+    };
+    if is_code {
+        let [before, after] = frame(old, around.clone(), &in_old);
+        let wide = [&old[around.start..in_old.start], &old[in_old.end..around.end]];
+        let narrow = [before.as_str(), &after];
+        if is_sound_between(narrow) || (wide != narrow && is_sound_between(wide)) {
             return None;
-        } else if is_code && new.len() > MAX_PARSED && is_sound(old_part) {
-            (around.start, added_fault(language, old_part, new_part)?)
-        } else {
-            (0, added_fault(language, old, new)?)
-        };
+        }
+    }
+    let (start, fault) = match is_code && new.len() > MAX_PARSED && is_sound(old_part) {
+        true => (around.start, added_fault(language, old_part, new_part)?),
+        false => (0, added_fault(language, old, new)?),
+    };
 
     // An unclosed bracket spoils what is around it. The change is then the better place to name.
     let (range, onset) = (start + fault.range.start..start + fault.range.end, start + fault.onset);
@@ -109,38 +116,4 @@ fn added_fault(language: Language, old: &str, new: &str) -> Option<Fault> {
         let left = known.entry(source(new, fault)).or_default();
         has_more && std::mem::replace(left, left.saturating_sub(1)) == 0
     })
-}
-
-/// `change` widened to the nearest lines that seem to start a top-level definition.
-fn definitions_around(text: &str, change: Range<usize>) -> Range<usize> {
-    let starts_definition = |&at: &usize| {
-        let ends_previous = ["\n\n", "}\n", ";\n"].iter().any(|end| text[..at].ends_with(end));
-        let rest = &text[at..];
-        let goes_on = ["else", "elif", "except", "finally", "catch", "while"]
-            .iter()
-            .any(|word| rest.starts_with(word));
-        ends_previous
-            && !goes_on
-            && rest.starts_with(|c: char| c.is_alphabetic() || "#@/_".contains(c))
-    };
-    let (before, after) = (&text.as_bytes()[..change.start], &text.as_bytes()[change.end..]);
-    let mut back = memchr::memrchr_iter(b'\n', before).map(|at| at + 1);
-    let mut on = memchr::memchr_iter(b'\n', after).map(|at| change.end + at + 1);
-    back.find(starts_definition).unwrap_or(0)..on.find(starts_definition).unwrap_or(text.len())
-}
-
-/// Calls `enter` on `root` and the nodes below it in order, going into those for which it says so.
-/// It uses no recursion, since a file can nest without limit.
-fn visit<'tree>(root: Node<'tree>, mut enter: impl FnMut(Node<'tree>) -> bool) {
-    let mut cursor = root.walk();
-    loop {
-        if enter(cursor.node()) && cursor.goto_first_child() {
-            continue;
-        }
-        while !cursor.goto_next_sibling() {
-            if !cursor.goto_parent() {
-                return;
-            }
-        }
-    }
 }

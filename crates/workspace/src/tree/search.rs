@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufReader, Read};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use encoding_rs::Encoding;
 use grep_matcher::Matcher;
@@ -13,8 +15,9 @@ use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContex
 use rustix::fs::OFlags;
 
 use super::{Tree, TreeError, locked, one_line_name, tally, unreadable_note};
-use crate::clip::clip;
+use crate::lines::clip;
 use crate::open::{open_exact, open_file};
+use crate::text::{SAMPLE, is_binary};
 use crate::{FileError, Stop, Text};
 
 /// The most matches that are shown.
@@ -104,7 +107,7 @@ impl Tree<'_> {
         if !self.base.is_dir() {
             open_file(self.base)?;
         }
-        let found = Mutex::new(Found::default());
+        let (found, met_file) = (Mutex::new(Found::default()), AtomicBool::new(false));
         let mut unreadable = self.walk(|| {
             let context = query.context.min(MAX_CONTEXT);
             let mut searcher = SearcherBuilder::new()
@@ -113,10 +116,11 @@ impl Tree<'_> {
                 .before_context(context)
                 .after_context(context)
                 .build();
-            let (matcher, found) = (matcher.clone(), &found);
+            let (matcher, found, met_file) = (matcher.clone(), &found, &met_file);
             move |entry: &ignore::DirEntry| {
                 if entry.file_type().is_some_and(|kind| kind.is_file()) {
                     let path = entry.path();
+                    met_file.store(true, Relaxed);
                     let mut hits = Hits::new(&matcher, found, path, query.max_bytes);
                     match hits.search(&mut searcher, query.pattern.is_ascii(), self.stop) {
                         Ok(()) if hits.count > 0 => locked(found).add(path, hits.lines, hits.count),
@@ -130,6 +134,9 @@ impl Tree<'_> {
         let mut matches = self.show(&found, query);
         unreadable.append(&mut found.unreadable);
         matches.text.extend(unreadable_note(self.project, &unreadable));
+        if self.glob.is_some_and(|glob| !glob.is_empty()) && !met_file.into_inner() {
+            matches.text += "[no file fits the glob; one looks like *.{c,h} or src/**/*.rs]\n";
+        }
         match is_plain {
             Some(error) if matches.total == 0 => return Err(error.into()),
             Some(_) => matches.text += "[not a valid regex, so taken as plain text]\n",
@@ -176,6 +183,8 @@ struct Hits<'a> {
     room: usize,
     /// Whether a line turned up that is not UTF-8 or holds a lone `\r`.
     is_odd: bool,
+    /// Whether the search ended at a NUL.
+    has_nul: bool,
 }
 
 impl<'a> Hits<'a> {
@@ -185,11 +194,21 @@ impl<'a> Hits<'a> {
         path: &'a Path,
         room: usize,
     ) -> Self {
-        Hits { matcher, found, path, lines: Vec::new(), count: 0, room, is_odd: false }
+        Hits {
+            matcher,
+            found,
+            path,
+            lines: Vec::new(),
+            count: 0,
+            room,
+            is_odd: false,
+            has_nul: false,
+        }
     }
 
     /// Searches the raw bytes, which is fastest. A legacy encoding would hide a pattern beyond
-    /// ASCII and garble what is shown, so in those cases the decoded text is searched after all.
+    /// ASCII and garble what is shown, and a stray NUL would hide a whole text. In those cases the
+    /// decoded text is searched after all.
     fn search(
         &mut self,
         searcher: &mut Searcher,
@@ -200,10 +219,16 @@ impl<'a> Hits<'a> {
         let mut source = Source { file: &file, stop, wants_utf8: !is_ascii, is_legacy: false };
         // The searcher looks for a byte-order mark with a read of its own, which this makes free.
         searcher.search_reader(self.matcher, BufReader::new(&mut source), &mut *self)?;
-        if (self.is_odd || source.is_legacy) && file.metadata()?.len() <= MAX_DECODED {
+        if (self.is_odd || source.is_legacy || (self.has_nul && starts_as_text(&file)?))
+            && file.metadata()?.len() <= MAX_DECODED
+        {
             *self = Hits::new(self.matcher, self.found, self.path, room);
             if let Ok(text) = Text::new(&crate::read_bytes(self.path)?) {
-                searcher.search_slice(self.matcher, text.view().as_bytes(), self)?;
+                searcher.search_slice(
+                    self.matcher,
+                    text.view().replace('\0', "␀").as_bytes(),
+                    self,
+                )?;
             }
         }
         Ok(())
@@ -242,6 +267,17 @@ impl Sink for Hits<'_> {
     fn context(&mut self, _: &Searcher, line: &SinkContext) -> io::Result<bool> {
         self.note(line.line_number(), line.bytes(), false)
     }
+
+    fn binary_data(&mut self, _: &Searcher, _: u64) -> io::Result<bool> {
+        self.has_nul = true;
+        Ok(true)
+    }
+}
+
+fn starts_as_text(file: &File) -> io::Result<bool> {
+    let mut head = [0; SAMPLE];
+    let length = file.read_at(&mut head, 0)?;
+    Ok(!is_binary(&head[..length]))
 }
 
 /// A file being searched. It ends early once the search is stopped.

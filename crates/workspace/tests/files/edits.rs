@@ -128,6 +128,12 @@ fn indentation_that_is_not_uniformly_off_is_refused() {
 }
 
 #[test]
+fn a_long_piece_that_nearly_fits_everywhere_is_refused_without_trying_each_place() {
+    let piece = "0,\n".repeat(2000) + "  0,\n";
+    assert!(refusal("0,\n".repeat(200_000), &piece, "").contains("not found"));
+}
+
+#[test]
 fn unchanged_punctuation_and_spacing_keep_their_bytes() {
     check("it’s 1 — “so”…\n", "it's 1 - \"so\"...", "it's 2 - \"so\"...", "it’s 2 — “so”…\n");
     check("a ’ b ’ c\n", "a ' b ' c", "x ' b ' y", "x ’ b ’ y\n");
@@ -181,7 +187,8 @@ fn a_miss_names_what_cannot_be_seen_and_shows_a_short_file() {
 fn a_stray_nul_does_not_make_a_text_binary() {
     let file = "const separator = '\0';\nexport const limit = 1;\nexport default {};\n";
     check(file, "= 1", "= 2", file.replace('1', "2"));
-    assert!(Text::new(b"name\0value\n").is_err());
+    check("a\0\nb\n", "b", "c", "a\0\nc\n");
+    assert!(Text::new(b"name\0value\0\n").is_err());
 }
 
 #[test]

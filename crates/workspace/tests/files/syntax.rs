@@ -1,4 +1,4 @@
-use trench_workspace::{added_syntax_error, outline};
+use trench_workspace::added_syntax_error;
 
 fn error_line(name: &str, old: &str, new: &str) -> Option<usize> {
     added_syntax_error(name.as_ref(), old, new).map(|error| error.line)
@@ -103,34 +103,38 @@ fn an_error_is_found_in_a_file_too_large_to_parse_whole() {
     );
 }
 
-#[test]
-fn an_outline_has_definitions_and_their_lines() {
-    for (name, text, expected) in [
-        (
-            "a.rs",
-            "struct A;\nimpl B for A {\n    pub fn f(a: u8) {}\n}\n",
-            "1: struct A\n2: impl B for A\n3:  pub fn f\n",
-        ),
-        ("a.py", "class A:\n    @x\n    def f(self):\n        pass\n", "1: class A\n3:  def f\n"),
-        (
-            "a.ts",
-            "export const f = () => 1;\nclass A {\n  m() {}\n}\n",
-            "1: f\n2: class A\n3:  m\n",
-        ),
-        ("a.go", "package a\ntype T int\nfunc (t T) M() {}\n", "2: T\n3: func (t T) M\n"),
-        ("a.c", "struct s *p;\nstatic int *f(void) { return 0; }\n", "2: static int *f\n"),
-        ("a.md", "# A\n```\n# no\n```\n## B\n", "1: # A\n5:  ## B\n"),
-    ] {
-        assert_eq!(outline(name.as_ref(), text, 1, 1000).unwrap(), expected);
-    }
-}
+/// A name, and a file that is one large block: its head, one of its members, and its end.
+const BLOCKS: [(&str, &str, &str, &str); 5] = [
+    ("a.py", "class A:\n", "\n    def f@(self):\n        if a:\n            g(@, [1])\n", ""),
+    ("a.rs", "enum A {\n", "\n    V@(u8, u8),\n", "}\n"),
+    (
+        "a.rs",
+        "mod a {\n  impl A {\n",
+        "    fn f@() {\n      let a = g(@);\n      a\n    }\n",
+        "  }\n}\n",
+    ),
+    ("a.js", "class A {\n", "  f@() {\n    return { a: g(@), b: 'c' };\n  }\n\n", "}\n"),
+    ("A.java", "class A {\n", "  /** Does. */\n  void f@() {\n    g(@);\n  }\n\n", "}\n"),
+];
 
 #[test]
-fn an_outline_that_must_be_thinned_still_spans_the_file() {
-    let text: String = (1..=1000).map(|n| format!("def f{n}(): pass\n")).collect();
-    let outline = outline("a.py".as_ref(), &text, 500, 1000).unwrap();
-    assert!(
-        outline.len() < 1100 && outline.starts_with("500: ") && outline.contains("\n99"),
-        "{outline}"
-    );
+fn a_check_of_what_is_around_a_change_agrees_with_one_of_the_whole_file() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for (name, head, member, end) in BLOCKS {
+        let members: String = (0..70).map(|n| member.replace('@', &n.to_string())).collect();
+        let old = format!("{head}{members}{end}");
+        assert_eq!(error_line(name, "", &old), None, "{name}");
+        for _ in 0..60 {
+            let (mut new, at) = (old.clone(), random.usize(..old.len() - 3));
+            let piece = random.choice(["", "", "x", "  ", ",", "}", "\n"]).unwrap();
+            new.replace_range(at..at + random.usize(..3), piece);
+            let [near, whole] = [&old, ""].map(|old| error_line(name, old, &new).is_some());
+            assert_eq!(
+                near,
+                whole,
+                "{name}: {:?}",
+                &new[at.saturating_sub(40)..new.len().min(at + 40)]
+            );
+        }
+    }
 }

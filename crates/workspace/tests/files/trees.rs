@@ -74,6 +74,9 @@ fn globs_match_names_or_paths_and_reveal_nothing_ignored() {
         assert_eq!(list(&scratch, base, Some(glob)), expected, "{glob}");
     }
     assert!(in_tree(&scratch, ".", Some("[a"), |tree| tree.list(99).is_err()));
+    let query = Query { pattern: "needle", context: 0, max_bytes: 99 };
+    let found = in_tree(&scratch, ".", Some("*.rs,*.md"), |tree| tree.search(query).unwrap().text);
+    assert!(found.starts_with("[no file fits the glob"), "{found}");
 }
 
 #[test]
@@ -98,10 +101,12 @@ fn search_reads_files_as_people_save_them() {
     scratch.write("p/bom", "\u{FEFF}café x\n");
     scratch.write("p/cr", "a\rcafé x\rb\r");
     scratch.write("p/crlf", "a\r\ncafé x\r\n");
-    scratch.write("p/data", "café x\n\0");
+    scratch.write("p/data", "café x\n\0\0");
+    scratch.write("p/nul", "a = '\0'\ncafé x\n");
     scratch.write("p/latin", b"caf\xE9 x\n");
     scratch.write("p/wide", utf16le("a\r\ncafé x\r\n"));
-    let all = "bom:1: café x\ncr:2: café x\ncrlf:2: café x\nlatin:1: café x\nwide:2: café x\n";
+    let all = "bom:1: café x\ncr:2: café x\ncrlf:2: café x\nlatin:1: café x\n\
+               nul:2: café x\nwide:2: café x\n";
     for pattern in ["^café", "x$", "(?i)CAF"] {
         assert_eq!(search(&scratch, pattern, 0).unwrap(), all, "{pattern}");
     }

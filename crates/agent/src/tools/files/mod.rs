@@ -114,10 +114,10 @@ impl Files {
         }
     }
 
-    /// What a walk from `base` leaves out: secret files, and stores such as `~/.ssh`.
-    fn off_limits(&self, base: &Path) -> impl Fn(&Path) -> bool + Sync {
+    /// What a walk from `base` leaves out: stores such as `~/.ssh`.
+    fn off_limits(&self, base: &Path) -> impl Fn(&Path) -> bool + Sync + use<> {
         let hidden = self.sandbox.policy().hidden_below(base);
-        move |path| self.secrets.is_secret(path) || hidden.iter().any(|store| store == path)
+        move |path| hidden.iter().any(|store| store == path)
     }
 
     /// Looks through the tree at `name`.
