@@ -12,6 +12,7 @@ mod run;
 mod sessions;
 mod steps;
 mod table;
+mod terminal;
 mod test_runs;
 
 use std::path::PathBuf;
@@ -77,6 +78,8 @@ enum Suite {
     Sessions,
     /// What 200 MCP tools add to Trench's start and first request
     Mcp,
+    /// How fast the terminal interface answers, and what it costs over a long day
+    Terminal,
 }
 
 fn main() -> Result<()> {
@@ -115,6 +118,7 @@ fn main() -> Result<()> {
             Suite::Tests => test_runs::measure(&bench, &agents)?,
             Suite::Mcp => mcp::measure(&bench, &agents)?,
             Suite::Files => files::measure(&bench, &agents, &args.tree, args.runs)?,
+            Suite::Terminal => terminal::measure(&bench, &agents)?,
             Suite::Flood => flood::measure(&bench, &agents)?,
             Suite::Sessions => sessions::measure(&bench, &agents)?,
         };

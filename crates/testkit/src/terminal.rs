@@ -32,18 +32,25 @@ struct Emulator {
     output: Vec<u8>,
     /// How much of `output` is on the screen.
     shown: usize,
+    /// Where the update starts that has not ended yet.
+    open: Option<usize>,
 }
 
 impl Emulator {
     /// Like a real terminal, it shows a synchronised update only when all of it has come.
     fn receive(&mut self, bytes: &[u8]) {
+        let start = self.output.len().saturating_sub(UPDATE_BEGINS.len() - 1);
         self.output.extend(bytes);
-        let unshown = &self.output[self.shown..];
-        let last = |code: &[u8]| unshown.windows(code.len()).rposition(|window| window == code);
-        let open = last(UPDATE_BEGINS).filter(|begins| Some(*begins) > last(UPDATE_ENDS));
-        let ready = open.unwrap_or(unshown.len());
-        self.parser.process(&unshown[..ready]);
-        self.shown += ready;
+        for (at, window) in self.output[start..].windows(UPDATE_BEGINS.len()).enumerate() {
+            match window {
+                UPDATE_BEGINS => self.open = Some(self.shown.max(start + at)),
+                UPDATE_ENDS => self.open = None,
+                _ => {}
+            }
+        }
+        let ready = self.open.unwrap_or(self.output.len());
+        self.parser.process(&self.output[self.shown..ready]);
+        self.shown = ready;
     }
 }
 
@@ -70,7 +77,7 @@ impl Terminal {
         let child = unsafe { command.pre_exec(take_terminal) }.spawn().unwrap();
 
         let parser = vt100::Parser::new(positive(rows), positive(columns), SCROLLBACK);
-        let emulator = Emulator { parser, output: Vec::new(), shown: 0 };
+        let emulator = Emulator { parser, output: Vec::new(), shown: 0, open: None };
         let shared = Arc::new((Mutex::new(emulator), Condvar::new()));
         let (mut reader, emulator) = (master.try_clone().unwrap(), shared.clone());
         std::thread::spawn(move || {

@@ -34,8 +34,10 @@ pub struct Console {
     pub terminal: Terminal,
     /// Set once the person, a signal or the loss of the terminal has ended the conversation.
     pub must_leave: bool,
+    /// Whether that was a signal.
+    pub is_signalled: bool,
     pub rings: bool,
-    pub signals: Signals,
+    signals: Signals,
     project: Project,
     control: Option<Control>,
     sender: UnboundedSender<Event>,
@@ -62,6 +64,7 @@ impl Console {
             state: State::new(prompt, project.cwd.clone()),
             project: project.clone(),
             must_leave: false,
+            is_signalled: false,
             rings: false,
             control: None,
             sender,
@@ -260,12 +263,13 @@ impl Console {
             }
             _ = self.resized.recv() => self.next_frame = Instant::now(),
             _ = self.continued.recv() => self.terminal.take()?,
-            _ = self.quit.recv() => return Ok(Some(Intent::Leave)),
-            () = self.signals.next() => {
-                return Ok(Some(if self.signals.must_leave { Intent::Leave } else { Intent::Interrupt }));
-            }
+            _ = self.quit.recv() => self.is_signalled = true,
+            () = self.signals.next() => match self.signals.must_leave {
+                true => self.is_signalled = true,
+                false => return Ok(Some(Intent::Interrupt)),
+            },
         }
-        Ok(None)
+        Ok(self.is_signalled.then_some(Intent::Leave))
     }
 
     /// Acts on a key, and passes on what it cannot do itself.

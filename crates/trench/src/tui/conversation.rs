@@ -52,7 +52,7 @@ pub async fn run(launcher: Launcher, first: String) -> Result<Status> {
         let id = talk.agent.session().id();
         talk.console.state.transcript.note(&format!("To go on: trench --resume {id}"));
     }
-    Ok(if talk.console.signals.must_leave { Status::Interrupted } else { Status::Done })
+    Ok(if talk.console.is_signalled { Status::Interrupted } else { Status::Done })
 }
 
 impl Conversation {

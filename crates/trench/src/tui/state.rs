@@ -19,7 +19,7 @@ use super::widgets::status::Status;
 /// A question waits for such a pause in the typing of a message.
 const TYPING_PAUSE: Duration = Duration::from_millis(700);
 /// Nobody reads a question this fast: a key that comes sooner goes on with the message.
-const REACTION: Duration = Duration::from_millis(250);
+const REACTION: Duration = Duration::from_millis(500);
 
 /// What a key asks for, beyond a change to the screen.
 pub enum Intent {
@@ -164,8 +164,11 @@ impl State {
 
     /// Shows the next question. Keys that were typed before must have been taken by now.
     pub fn ask(&mut self) {
-        if let Some(question) = self.questions.front() {
-            self.transcript.print(question.subject(self.transcript.width));
+        if let Some(question) = self.questions.front_mut() {
+            let width = self.transcript.width;
+            let subject = question.subject(&self.cwd, width);
+            question.rows = subject.iter().map(|line| line.width().div_ceil(width).max(1)).sum();
+            self.transcript.ask(&question.call_id, subject);
             self.asked_at = Some(Instant::now());
         }
     }
@@ -182,7 +185,7 @@ impl State {
                 if decision == Decision::Once { "  Allowed" } else { "  Allowed from now on" };
             self.transcript.append(Line::new(DIM, note));
         }
-        self.transcript.reviewed(&question.call_id);
+        self.transcript.answered(&question.call_id);
         self.drop_questions(|question| question.id == id);
         Some(Intent::Answer(id, decision))
     }

@@ -5,18 +5,27 @@ use std::time::Duration;
 use super::state::State;
 use super::terminal::Frame;
 use super::text::style::{BOLD, CYAN, DIM, PLAIN};
-use super::text::{Line, amounts, keep_last};
+use super::text::{Line, amounts, keep_last, tail};
 
 /// How often the screen changes by itself while the agent works.
 pub const TICK: Duration = Duration::from_millis(125);
 const SPINNER: [&str; 8] = ["⠋", "⠙", "⠸", "⢰", "⣠", "⣄", "⡆", "⠇"];
+const DRAFT: &str = "  Your message waits: ";
 /// A row above the cursor that is no wider than this fits any window that is likely.
 const NARROW: usize = 30;
 
 pub fn frame(state: &State, width: usize, height: usize) -> Frame {
     let (mut above, mut input) = match (&state.picker, state.question()) {
         (Some(picker), _) => (Vec::new(), picker.frame(width, height)),
-        (_, Some(question)) => (Vec::new(), question.frame(width, height)),
+        (_, Some(question)) => {
+            let mut frame = question.frame(width, height);
+            let draft = state.prompt.editor.contents();
+            if !draft.is_empty() {
+                let end = tail(&draft, width.saturating_sub(DRAFT.len()));
+                frame.rows.extend([Line::default(), Line::new(DIM, DRAFT).with(DIM, end)]);
+            }
+            (Vec::new(), frame)
+        }
         _ => {
             let status = state.status.line(width);
             (activity(state), state.prompt.frame(invitation(state, width), status, width, height))

@@ -37,15 +37,21 @@ pub fn introduce(console: &mut Console, chosen: &Chosen) {
 
 /// Helps the person to a model. `None` means that they left without one.
 pub async fn first_run(console: &mut Console, launcher: &Launcher) -> Option<Chosen> {
+    let mut has_watched = false;
     while !console.must_leave {
-        let others = [
-            Item::new(DEMO, "a replay; needs no key"),
-            Item::new(LOCAL, "Ollama, llama.cpp or LM Studio"),
-        ];
-        let items = others.into_iter().chain(providers(launcher)).collect();
-        let picker = Picker::new("No model is set up yet. How shall we start?", Takes::Item, items);
-        let outcome = match console.pick(picker).await?.as_str() {
-            DEMO => super::demo::play(console).await.map(|_| None),
+        let local = Item::new(LOCAL, "Ollama, llama.cpp or LM Studio");
+        let mut items = vec![Item::new(DEMO, "a replay; needs no key"), local];
+        items.extend(providers(launcher));
+        let mut title = "No model is set up yet. How shall we start?";
+        if has_watched {
+            items.rotate_left(1);
+            title = "That was a replay. Now a model of your own?";
+        }
+        let outcome = match console.pick(Picker::new(title, Takes::Item, items)).await?.as_str() {
+            DEMO => {
+                has_watched = true;
+                super::demo::play(console).await.map(|_| None)
+            }
             LOCAL => look_again(launcher).await.map(Some),
             provider => take_key(console, launcher, provider).await,
         };
@@ -75,8 +81,8 @@ pub async fn take_key(
     let row = launcher.catalog.provider(provider).context("There is no such provider")?;
     let picker = Picker::new(format!("Paste your {provider} API key"), Takes::Secret, Vec::new());
     let Some(key) = console.pick(picker).await else { return Ok(None) };
-    let path = keys::save(&launcher.host, row, &key)?;
-    console.state.transcript.note(&format!("The key is in {}, for you alone.", path.display()));
+    keys::save(&launcher.host, row, &key)?;
+    console.state.transcript.note("The key is stored, for you alone.");
     let model = row.default_model.as_deref().unwrap_or_default();
     launcher.connect(&format!("{provider}/{model}"), None).map(Some)
 }

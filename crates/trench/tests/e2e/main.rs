@@ -22,6 +22,7 @@ mod real_model;
 mod safety;
 mod secrets;
 mod sessions;
+mod terminal;
 mod trust;
 mod wires;
 

@@ -1,6 +1,7 @@
 //! `/diff`, `/undo`, `/redo` and `/rewind`.
 
 use anyhow::{Result, ensure};
+use trench_workspace::undo::UndoError;
 
 use super::{Conversation, sessions};
 use crate::tui::text::Line;
@@ -14,7 +15,13 @@ const CONVERSATION: &str = "Conversation only";
 const FILES: &str = "Files only";
 
 pub async fn diff(talk: &mut Conversation) -> Result<()> {
-    let changes = talk.console.attend(talk.agent.diff(), |_| None).await?;
+    let changes = match talk.console.attend(talk.agent.diff(), |_| None).await {
+        Err(UndoError::NothingToUndo) => {
+            talk.note("There are no changes to show.");
+            return Ok(());
+        }
+        changes => changes?,
+    };
     for file in &changes.files {
         let mut lines =
             vec![Line::new(BOLD, file.path.to_string_lossy()).then(&diff::tally(&file.hunks))];

@@ -32,8 +32,11 @@ pub fn cost(talk: &mut Conversation) {
         (bill.usage.cache_write_tokens, "written to the cache"),
         (bill.usage.output_tokens, "tokens out"),
     ];
-    let total = Line::spaces(2).with(BOLD, amounts::dollars(bill.cost_usd));
-    let mut lines = vec![total.with(PLAIN, " for this session")];
+    let total = match bill.cost_usd {
+        Some(usd) => Line::new(BOLD, format!("  {}", amounts::dollars(usd))).with(PLAIN, " so far"),
+        None => Line::new(PLAIN, "  The model's price is not known."),
+    };
+    let mut lines = vec![total];
     lines.extend(counts.map(|(tokens, name)| figure(&amounts::tokens(tokens), name)));
     talk.print(lines);
 }

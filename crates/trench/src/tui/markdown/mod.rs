@@ -128,12 +128,12 @@ impl Blocks {
                 return vec![fence.highlighter.line(&source[indent.min(fence.indent)..])];
             }
             self.fence = None;
-            return vec![Line::new(DIM, "```")];
+            return vec![Line::new(DIM, "└─")];
         }
         if let Some((marker, language)) = opening_fence(text) {
             let highlighter = Highlighter::new(language);
             self.fence = Some(Fence { marker: marker.to_owned(), indent, highlighter });
-            return vec![Line::new(DIM, format!("```{language}"))];
+            return vec![Line::new(DIM, format!("┌─ {language}").trim_end())];
         }
         if text.is_empty() {
             self.owes_blank = true;
@@ -217,7 +217,7 @@ mod tests {
     fn every_kind_of_block_is_rendered() {
         let lines: Vec<_> = rendered([SAMPLE], 24).iter().map(Line::to_string).collect();
         let expected = "Title\n\nSome bold co de and a\nlink\n(https://x.example).\n\
-            1. one two three four\n   five six\n```sh\nls  -l # all\n\n```\n✓ done\n│ quoted\n\n\
+            1. one two three four\n   five six\n┌─ sh\nls  -l # all\n\n└─\n✓ done\n│ quoted\n\n\
             a     b\n────  ─\n日本  1\n\n────────────────────────\n__init__ a*b <T>";
         assert_eq!(lines.join("\n"), expected);
     }

@@ -108,7 +108,7 @@ impl Prompt {
         }
     }
 
-    /// The editor and, under it, a menu or else `status`.
+    /// The editor and, under a rule, a menu or else `status`.
     pub fn frame(&self, invitation: &str, status: Line, width: usize, height: usize) -> Frame {
         if let Some(search) = &self.search {
             return search.frame(width, height);
@@ -117,13 +117,15 @@ impl Prompt {
         let mark = Line::new(BOLD | if is_command { MAGENTA } else { CYAN }, "› ");
         let mut frame = self.editor.frame(&mark, invitation, width, height);
         let hint = match self.editor.fold_at_caret() {
-            Some(_) => "  tab unfolds the paste",
-            None if is_command => "  runs as you, outside the sandbox",
+            Some(_) => "── tab unfolds the paste ",
+            None if is_command => "── runs as you, outside the sandbox ",
             None => "",
         };
+        let rest = "─".repeat(width.saturating_sub(hint.chars().count() + 1));
+        frame.rows.push(Line::new(DIM, hint).with(DIM, rest));
         match self.completion.menu() {
             Some(menu) => frame.rows.extend(menu.rows(width, height / 2)),
-            None => frame.rows.extend([Line::new(DIM, hint), status]),
+            None => frame.rows.push(status),
         }
         frame
     }

@@ -5,6 +5,7 @@ mod screen;
 
 use std::io::{self, Write};
 use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use base64::Engine;
 use rustix::process::{Signal, kill_current_process_group};
@@ -18,14 +19,17 @@ use screen::Screen;
 use super::text::Line;
 use crate::host::variable;
 
-/// Marks on pastes, and reports of focus.
-const MODES_ON: &str = "\x1b[?2004h\x1b[?1004h";
+const PASTE_MARKS_ON: &str = "\x1b[?2004h";
+const FOCUS_REPORTS_ON: &str = "\x1b[?1004h";
 const MODES_OFF: &str = "\x1b[?2004l\x1b[?1004l\x1b[?25h";
 /// Asks for the keyboard protocol and the terminal's kind. Nothing waits for the answers.
 const QUESTIONS: &str = "\x1b[?u\x1b[c";
 /// These set the flags and do not stack, so either may be sent twice.
 const RICH_KEYS_ON: &str = "\x1b[=1u";
 const RICH_KEYS_OFF: &str = "\x1b[=0u";
+
+/// Where the terminal does not report focus, a person who typed this lately is still looking.
+const ATTENTION: Duration = Duration::from_secs(5);
 
 /// The latest panic. Its message waits until the terminal is fit to show it.
 static PANIC: Mutex<Option<String>> = Mutex::new(None);
@@ -35,7 +39,9 @@ pub struct Terminal {
     screen: Screen,
     original: Termios,
     has_rich_keys: bool,
-    has_focus: bool,
+    has_asked: bool,
+    has_focus: Option<bool>,
+    typed_at: Instant,
 }
 
 impl Terminal {
@@ -45,14 +51,15 @@ impl Terminal {
             screen: Screen::default(),
             original: termios::tcgetattr(io::stdin())?,
             has_rich_keys: false,
-            has_focus: false,
+            has_asked: false,
+            has_focus: None,
+            typed_at: Instant::now(),
         };
         terminal.screen.in_colour = variable("NO_COLOR").is_none();
         std::panic::set_hook(Box::new(|panic| {
             let _ = PANIC.lock().map(|mut slot| *slot = Some(panic.to_string()));
         }));
         terminal.take()?;
-        send(QUESTIONS)?;
         Ok(terminal)
     }
 
@@ -62,7 +69,8 @@ impl Terminal {
         raw.make_raw();
         termios::tcsetattr(io::stdin(), OptionalActions::Now, &raw)?;
         self.screen.invalidate();
-        send(&[MODES_ON, if self.has_rich_keys { RICH_KEYS_ON } else { "" }].concat())
+        let focus = if self.has_asked { FOCUS_REPORTS_ON } else { "" };
+        send(&[PASTE_MARKS_ON, focus, if self.has_rich_keys { RICH_KEYS_ON } else { "" }].concat())
     }
 
     /// Erases the live rows, and leaves the terminal as it was found.
@@ -102,9 +110,10 @@ impl Terminal {
         self.take()
     }
 
-    /// Rings the bell, unless the person is known to be looking.
+    /// Rings the bell, unless the person is looking.
     pub fn ring(&self) -> io::Result<()> {
-        send(if self.has_focus { "" } else { "\x07" })
+        let is_looking = self.has_focus.unwrap_or(self.typed_at.elapsed() < ATTENTION);
+        send(if is_looking { "" } else { "\x07" })
     }
 
     /// Asks the terminal to put `text` on the clipboard, which also works over SSH.
@@ -113,7 +122,11 @@ impl Terminal {
     }
 
     /// Waits until there may be a key.
-    pub async fn wait(&self) -> io::Result<()> {
+    pub async fn wait(&mut self) -> io::Result<()> {
+        // Asked any sooner, the answers would land in the shell of a run that fails at its start.
+        if !std::mem::replace(&mut self.has_asked, true) {
+            send(&[QUESTIONS, FOCUS_REPORTS_ON].concat())?;
+        }
         self.keyboard.wait().await
     }
 
@@ -121,8 +134,11 @@ impl Terminal {
     pub fn key(&mut self) -> io::Result<Option<Key>> {
         while let Some(input) = self.keyboard.next()? {
             match input {
-                Input::Key(key) => return Ok(Some(key)),
-                Input::Focus(has_focus) => self.has_focus = has_focus,
+                Input::Key(key) => {
+                    self.typed_at = Instant::now();
+                    return Ok(Some(key));
+                }
+                Input::Focus(has_focus) => self.has_focus = Some(has_focus),
                 // Of the terminals in use, all but these two rewrap. One that is silent is taken
                 // not to, since that mistake leaves a stray row and the other would erase one.
                 Input::Identified => {
@@ -159,4 +175,24 @@ fn send(codes: &str) -> io::Result<()> {
         rest = &rest[rustix::io::retry_on_intr(|| rustix::io::write(io::stdout(), rest))?..];
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The test starts itself again, on a terminal, to be the program that panics.
+    #[tokio::test]
+    async fn a_panic_restores_the_terminal_and_is_then_shown() {
+        if variable("IS_ON_TERMINAL").is_some() {
+            let _terminal = Terminal::open().expect("a terminal");
+            panic!("out of \x1b[2Jcheese");
+        }
+        let mut again = std::process::Command::new(std::env::current_exe().expect("this test"));
+        again.arg("a_panic_restores_the_terminal").env_clear().env("IS_ON_TERMINAL", "1");
+        let mut terminal = trench_testkit::Terminal::start(&mut again, 100, 40);
+        assert_eq!(terminal.finish(), Some(101));
+        assert!(terminal.is_restored());
+        assert!(terminal.text().contains("\nout of ␛[2Jcheese\n"), "{}", terminal.text());
+    }
 }

@@ -16,12 +16,8 @@ pub fn tokens(tokens: u64) -> String {
     }
 }
 
-pub fn dollars(usd: Option<f64>) -> String {
-    match usd {
-        Some(usd) if usd > 0.0 && usd < 0.01 => format!("${usd:.4}"),
-        Some(usd) => format!("${usd:.2}"),
-        None => "cost unknown".to_owned(),
-    }
+pub fn dollars(usd: f64) -> String {
+    if usd > 0.0 && usd < 0.01 { format!("${usd:.4}") } else { format!("${usd:.2}") }
 }
 
 pub fn duration(time: Duration) -> String {

@@ -13,6 +13,10 @@ const OUTPUT_LINES: usize = 5;
 /// A person who runs a command does so to read its output.
 const OWN_OUTPUT_LINES: usize = 200;
 const DIFF_LINES: usize = 30;
+const REASON_ROWS: usize = 3;
+/// How the line starts that says why a command failed.
+const FAILURES: [&str; 6] =
+    ["Exit code", "Timed out", "Killed by", "Interrupted", "Not run", "The user refused"];
 /// A shorter time is not worth a mention.
 const NOTABLE: Duration = Duration::from_secs(2);
 
@@ -33,6 +37,12 @@ pub struct Ending {
     pub diff: Option<Diff>,
 }
 
+/// How a call that has ended is shown.
+pub struct Shown {
+    pub heading: Vec<Line>,
+    pub body: Vec<Line>,
+}
+
 impl Call {
     pub fn new(id: String, name: String, title: String) -> Self {
         Call { id, name, title, since: Instant::now(), tail: String::new(), is_reviewed: false }
@@ -43,7 +53,7 @@ impl Call {
         self.name == "todo"
     }
 
-    fn is_command(&self) -> bool {
+    pub fn is_command(&self) -> bool {
         self.name == "run_command" && !self.title.is_empty()
     }
 
@@ -54,6 +64,7 @@ impl Call {
             "read_file" => "Read",
             "write_file" => "Write",
             "edit_file" => "Edit",
+            "list_files" if self.title.is_empty() => "List files",
             "list_files" => "List",
             "search_files" => "Search",
             "fetch_url" => "Fetch",
@@ -79,56 +90,69 @@ impl Call {
         [vec![heading], keep_last(tail, OUTPUT_LINES)].concat()
     }
 
-    pub fn ended(&self, ending: &Ending, width: usize) -> Vec<Line> {
+    pub fn ended(&self, ending: &Ending, width: usize) -> Shown {
         let colour = if ending.is_error { RED } else { GREEN };
         if self.is_command() {
-            return self.ended_command(Line::new(BOLD | colour, "$ "), &ending.text, width);
+            let heading = command(Line::new(BOLD | colour, "$ "), &self.title).take(SCRIPT_LINES);
+            return Shown { heading: heading.collect(), body: self.output(ending, width) };
         }
-        let summary = match (&ending.diff, self.name.as_str()) {
-            _ if ending.is_error => Line::default(),
-            (Some(change), _) => diff::tally(&change.unified),
-            (None, _) => match ending.text.lines().count() {
-                ..=1 if self.name == "search_files" => {
-                    Line::new(DIM, " · ").with(DIM, &ending.text)
-                }
-                ..=1 => Line::default(),
-                lines => Line::new(DIM, format!(" · {lines} lines")),
-            },
-        };
-        let summary = summary.clip(width / 3);
+        let summary = self.summary(ending).clip(width / 2);
         let heading = Line::new(colour, "• ").then(&self.heading());
-        let mut lines = vec![heading.clip(width - summary.width()).then(&summary)];
-        if ending.is_error {
-            let reason = ending.text.lines().next().unwrap_or_default();
-            lines.extend(paragraph(&Line::spaces(2), RED, reason, width).into_iter().take(3));
-        } else if let Some(change) = ending.diff.as_ref().filter(|_| !self.is_reviewed) {
-            lines.extend(diff::render(&change.unified, DIFF_LINES, width));
-            if let more @ 1.. = change.unified.lines().count().saturating_sub(DIFF_LINES) {
-                lines.push(folded(more));
+        let heading = vec![heading.clip(width - summary.width()).then(&summary)];
+        let (body, left_out) = match &ending.diff {
+            _ if ending.is_error => {
+                let reason = ending.text.lines().next().unwrap_or_default();
+                let mut rows = paragraph(&Line::spaces(2), RED, reason, width);
+                let left_out = rows.split_off(rows.len().min(REASON_ROWS)).len();
+                (rows, left_out)
             }
-        }
-        lines
+            Some(Diff { unified, .. }) if !self.is_reviewed => {
+                let left_out = unified.lines().count().saturating_sub(DIFF_LINES);
+                (diff::render(unified, DIFF_LINES, width), left_out)
+            }
+            _ => (Vec::new(), 0),
+        };
+        let body = body.into_iter().chain((left_out > 0).then(|| folded(left_out)));
+        Shown { heading, body: body.collect() }
     }
 
-    fn ended_command(&self, mark: Line, output: &str, width: usize) -> Vec<Line> {
+    /// How much it found or changed.
+    fn summary(&self, ending: &Ending) -> Line {
+        let is_number = |part: &str| part.parse::<u32>().is_ok();
+        match (&ending.diff, ending.text.lines().count()) {
+            _ if ending.is_error => Line::default(),
+            (Some(change), _) => diff::tally(&change.unified),
+            _ if self.name == "search_files" && !ending.text.split(':').any(is_number) => {
+                Line::new(DIM, " · no matches")
+            }
+            (None, 1) if self.name == "search_files" => Line::new(DIM, " · 1 line"),
+            (None, ..=1) => Line::default(),
+            (None, lines) => Line::new(DIM, format!(" · {lines} lines")),
+        }
+    }
+
+    /// The end of what a command printed, and how it went.
+    fn output(&self, ending: &Ending, width: usize) -> Vec<Line> {
         let is_own = self.id == trench_agent::OWN_COMMAND;
-        let mut lines: Vec<_> = command(mark, &self.title).take(SCRIPT_LINES).collect();
+        let text = ending.text.strip_prefix("Exit code 0, no output.").unwrap_or(&ending.text);
         let output: Vec<_> =
-            output.lines().filter(|line| is_own || !line.trim().is_empty()).collect();
+            text.lines().filter(|line| is_own || !line.trim().is_empty()).collect();
         let first =
             output.len().saturating_sub(if is_own { OWN_OUTPUT_LINES } else { OUTPUT_LINES });
+        let mut lines = Vec::new();
         if let more @ 1.. = first + self.title.lines().count().saturating_sub(SCRIPT_LINES) {
             lines.push(folded(more));
         }
+        let is_failure =
+            |line: &str| ending.is_error && FAILURES.iter().any(|it| line.starts_with(it));
         lines.extend(output[first..].iter().map(|line| match is_own {
+            _ if is_failure(line) => Line::spaces(2).with(RED, line).clip(width),
             true => Line::new(PLAIN, line),
             false => Line::spaces(2).with(DIM, line).clip(width),
         }));
         if self.since.elapsed() >= NOTABLE {
-            lines.push(Line::new(
-                DIM,
-                format!("  took {}", amounts::duration(self.since.elapsed())),
-            ));
+            let took = amounts::duration(self.since.elapsed());
+            lines.push(Line::new(DIM, format!("  Took {took}.")));
         }
         lines
     }

@@ -13,19 +13,31 @@ use super::markdown::Markdown;
 use super::text::style::{BOLD, CYAN, DIM, MAGENTA, PLAIN, RED};
 use super::text::{Line, amounts, keep_last, paragraph, tail};
 use super::widgets::{folded, todo};
-use call::{Call, Ending};
+use call::{Call, Ending, Shown};
 use folds::{Fold, Folds, thought};
 
 const THOUGHT_ROWS: usize = 3;
 const PROMPT_ROWS: usize = 12;
 const TODO_ROWS: usize = 6;
 
+/// What was printed last, where that matters to what follows.
+#[derive(Default, PartialEq)]
+enum Last {
+    #[default]
+    Block,
+    /// A call with nothing to show. Those stand close together.
+    BriefCall,
+    /// The question about this call, which need not be named again.
+    Question(String),
+}
+
 #[derive(Default)]
 pub struct Transcript {
     pub width: usize,
     finished: Vec<Line>,
-    /// Whether the last thing printed was a call of one line. Those stand close together.
-    is_listing: bool,
+    last: Last,
+    /// Whether the model is at work, and not some command of the person's.
+    is_prompted: bool,
     reply: Option<Markdown>,
     /// The model's latest text, as it wrote it.
     pub answer: String,
@@ -72,6 +84,7 @@ impl Transcript {
     pub fn settle(&mut self) {
         self.end_reply();
         self.calls.clear();
+        self.is_prompted = false;
         let list = todo::render(&std::mem::take(&mut self.todo), usize::MAX, self.width);
         self.print(list);
     }
@@ -79,7 +92,7 @@ impl Transcript {
     /// Prints lines as a block of their own.
     pub fn print(&mut self, lines: Vec<Line>) {
         if !lines.is_empty() {
-            self.is_listing = false;
+            self.last = Last::Block;
             self.finished.push(Line::default());
             self.finished.extend(lines);
         }
@@ -110,10 +123,19 @@ impl Transcript {
         }
     }
 
-    /// Notes that the person has seen and answered what a call is about to do.
-    pub fn reviewed(&mut self, call_id: &str) {
+    /// Prints what a call asks leave for.
+    pub fn ask(&mut self, call_id: &str, subject: Vec<Line>) {
+        self.print(subject);
+        self.last = Last::Question(call_id.to_owned());
         if let Some(call) = self.call(call_id) {
-            (call.is_reviewed, call.since) = (true, Instant::now());
+            call.is_reviewed = true;
+        }
+    }
+
+    /// Starts a call's clock again, since the wait for an answer is none of its time.
+    pub fn answered(&mut self, call_id: &str) {
+        if let Some(call) = self.call(call_id) {
+            call.since = Instant::now();
         }
     }
 
@@ -140,7 +162,7 @@ impl Transcript {
     /// What the agent is doing, in a word.
     pub fn activity(&self) -> &'static str {
         match &self.reply {
-            _ if !self.calls.is_empty() => "Working",
+            _ if !self.calls.is_empty() || !self.is_prompted => "Working",
             Some(_) => "Writing",
             None => "Thinking",
         }
@@ -148,6 +170,7 @@ impl Transcript {
 
     fn prompt(&mut self, text: &str) {
         self.end_reply();
+        self.is_prompted = true;
         let mut rows = paragraph(&Line::new(BOLD | CYAN, "› "), BOLD, text.trim(), self.width);
         if let more @ 2.. = rows.len().saturating_sub(PROMPT_ROWS) {
             rows.truncate(PROMPT_ROWS);
@@ -163,7 +186,7 @@ impl Transcript {
             }
             self.end_reply();
             self.answer.clear();
-            self.is_listing = false;
+            self.last = Last::Block;
             self.finished.push(Line::default());
         }
         self.answer += text;
@@ -206,14 +229,16 @@ impl Transcript {
             self.calls[parent].tail = format!("{recent}{}\n", call.heading());
             return;
         }
-        let lines = call.ended(&ending, self.width);
-        let is_short = lines.len() == 1;
-        if self.is_listing {
-            self.finished.extend(lines);
-        } else {
-            self.print(lines);
+        let Shown { heading, body } = call.ended(&ending, self.width);
+        let is_brief = !call.is_command() && (body.is_empty() || ending.is_error);
+        match std::mem::take(&mut self.last) {
+            Last::Question(asked) if asked == id => self.finished.extend(body),
+            last => {
+                self.finished.extend((last != Last::BriefCall || !is_brief).then(Line::default));
+                self.finished.extend(heading.into_iter().chain(body));
+                self.last = if is_brief { Last::BriefCall } else { Last::Block };
+            }
         }
-        self.is_listing = is_short;
         self.folds.keep(Fold::Call(call, ending));
     }
 }

@@ -25,7 +25,7 @@ pub fn render(unified: &str, most: usize, width: usize) -> Vec<Line> {
     let lines: Vec<_> = unified.lines().take(most).collect();
     let last =
         lines.iter().filter_map(|line| hunk_start(line)).map(|(old, new)| old.max(new)).max();
-    let digits = (last.unwrap_or(0) + lines.len()).to_string().len();
+    let digits = (last.unwrap_or(0) + lines.len()).to_string().len().max(2);
     let (mut rows, mut old, mut new) = (Vec::new(), 1, 1);
     let is_change = |line: &&str| line.starts_with(['-', '+']);
     for run in lines.chunk_by(|a, b| is_change(a) && is_change(b)) {
@@ -54,7 +54,8 @@ pub fn render(unified: &str, most: usize, width: usize) -> Vec<Line> {
             };
             let mut margin = Line::new(DIM, format!("  {number:>digits$} ")).then(&sign);
             *number += 1;
-            for piece in text.chop(width.saturating_sub(digits + 5).max(8)) {
+            let room = width.saturating_sub(digits + 5).max(8);
+            for piece in if text.width() > room { text.fill(room) } else { vec![text] } {
                 rows.push(std::mem::replace(&mut margin, Line::spaces(digits + 5)).then(&piece));
             }
         }
@@ -87,7 +88,7 @@ fn marked(text: &str, other: Option<&str>, style: Style) -> Line {
         shared += if is_shared { piece.trim().len() } else { 0 };
         line.push(if is_shared { style } else { style | REVERSE }, &piece);
     }
-    if shared * 4 >= text.trim().len() + other.trim().len() { line } else { whole }
+    if shared * 6 >= text.trim().len() + other.trim().len() { line } else { whole }
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use crate::tui::terminal::Key;
 use crate::tui::text::Line;
 use crate::tui::text::style::{BOLD, CYAN, DIM, PLAIN};
 
-const ROWS: usize = 8;
+const ROWS: usize = 10;
 /// Only so much of a label is matched and shown.
 const MAX_LABEL: usize = 400;
 

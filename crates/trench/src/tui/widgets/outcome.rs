@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use trench_agent::{Outcome, Status};
 
-use crate::tui::text::style::{DIM, GREEN, MAGENTA, PLAIN, RED};
+use crate::tui::text::style::{DIM, GREEN, MAGENTA, PLAIN, RED, UNBROKEN};
 use crate::tui::text::{Line, amounts, paragraph};
 
 const MAX_NAMED: usize = 6;
@@ -27,14 +27,15 @@ pub fn render(outcome: &Outcome, took: Duration, cwd: &Path, width: usize) -> Ve
             changed.push(PLAIN, &format!(" and {more} more"));
         }
         let mark = std::mem::replace(&mut mark, indent.clone());
-        lines.extend(changed.with(DIM, " · /diff /undo").wrap(width, &mark, &indent));
+        let changed = changed.with(PLAIN, " ").with(DIM | UNBROKEN, "· /diff /undo");
+        lines.extend(changed.wrap(width, &mark, &indent));
     }
     let usage = outcome.bill.usage;
-    let mut facts = vec![amounts::duration(took)];
+    let mut facts = vec![amounts::duration(took.max(Duration::from_secs(1)))];
     if usage.prompt_tokens() > 0 {
         let [input, output] = [usage.prompt_tokens(), usage.output_tokens].map(amounts::tokens);
         facts.push(format!("{input} tokens in, {output} out"));
-        facts.extend(outcome.bill.cost_usd.map(|usd| amounts::dollars(Some(usd))));
+        facts.extend(outcome.bill.cost_usd.filter(|usd| *usd > 0.0).map(amounts::dollars));
     }
     if facts.len() > 1 || lines.is_empty() {
         lines.extend(paragraph(&mark, DIM, &facts.join(" · "), width));

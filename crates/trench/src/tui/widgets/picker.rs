@@ -60,15 +60,20 @@ impl Picker {
         let mut query = Line::new(BOLD | CYAN, "› ").with(PLAIN, before);
         let column = query.width();
         query.push(PLAIN, &shown(after));
+        if self.query.is_empty() && self.takes != Takes::Secret {
+            query.push(DIM, "Type to filter");
+        }
 
-        let mut rows = vec![Line::new(BOLD, &self.title), query];
-        rows.extend(self.menu.rows(width, height.saturating_sub(3)));
+        let mut rows = Line::new(BOLD, &self.title).fill(width);
+        let caret = Some((rows.len(), column));
+        rows.push(query);
+        rows.extend(self.menu.rows(width, height.saturating_sub(rows.len() + 2)));
         let hint = match (self.menu.selected(), self.takes) {
-            (Some(_), _) => "type to filter · enter choose · esc cancel",
+            (Some(_), _) => "enter choose · esc cancel",
             (None, Takes::Item) => "nothing matches · esc cancel",
             (None, _) => "enter confirm · esc cancel",
         };
         rows.push(Line::new(DIM, format!("  {hint}")));
-        Frame { rows, caret: Some((1, column)) }
+        Frame { rows, caret }
     }
 }

@@ -23,7 +23,7 @@ impl Status {
             model: agent.model().name.clone(),
             tokens: context.tokens,
             window: context.window,
-            cost_usd: agent.bill().cost_usd,
+            cost_usd: agent.bill().cost_usd.filter(|_| agent.model().price.is_some()),
             jobs: agent.shell().jobs().running(),
         }
     }
@@ -41,8 +41,8 @@ impl Status {
         let used = (self.tokens * 100).div_ceil(self.window.max(1));
         let context = format!("{used}%{}", if is_wide { " context" } else { "" });
         let mut facts = Line::new(DIM, " · ").with(if used >= 75 { RED } else { DIM }, context);
-        if is_wide || self.cost_usd.is_some() {
-            facts.push(DIM, &format!(" · {}", amounts::dollars(self.cost_usd)));
+        if let Some(usd) = self.cost_usd {
+            facts.push(DIM, &format!(" · {}", amounts::dollars(usd)));
         }
         if self.jobs > 0 {
             facts = facts.with(DIM, " · ").with(CYAN, amounts::count(self.jobs, "job"));
