@@ -16,7 +16,9 @@ use rmcp::service::{
     serve_client_with_lifecycle,
 };
 use rmcp::transport::async_rw::AsyncRwTransport;
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::transport::streamable_http_client::{
+    StreamableHttpClientTransportConfig, StreamableHttpError,
+};
 use rmcp::transport::{DynamicTransportError, StreamableHttpClientTransport};
 use rmcp::{ClientHandler, RoleClient, ServiceError};
 use serde_json::{Map, Value};
@@ -24,6 +26,7 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
+use trench_model::root_cause;
 use trench_shell::{Access, Process, Program, Sandbox, Spawn, Stdin};
 
 use crate::{Answer, Offer, RemoteTool, ServerConfig};
@@ -274,7 +277,14 @@ fn refusal(error: ClientInitializeError) -> String {
 
 /// The innermost cause says what happened. Those around it name Rust types.
 fn transport_problem(error: &DynamicTransportError) -> String {
-    trench_model::root_cause(&*error.error)
+    match error.error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
+        // It hides its cause, and shows the URL, which may hold a token.
+        Some(StreamableHttpError::Client(error)) if error.is_connect() => {
+            format!("cannot connect: {}.", root_cause(error))
+        }
+        Some(StreamableHttpError::Client(error)) => root_cause(error),
+        _ => root_cause(&*error.error),
+    }
 }
 
 fn answer(result: CallToolResult) -> Answer {

@@ -95,6 +95,12 @@ impl Server {
     }
 
     fn error(&self, problem: String) -> Error {
+        // Hosted servers often take their token in the URL, which the model must not see.
+        let url = self.config.as_ref().ok().and_then(|config| config.url.as_deref());
+        let problem = match url.filter(|url| url.contains("://")) {
+            Some(url) => problem.replace(url, "its URL"),
+            None => problem,
+        };
         Error { server: self.name.clone(), problem }
     }
 }

@@ -64,6 +64,27 @@ impl Runner {
 
     /// Runs `hook` with the fields of its event.
     pub async fn run(&self, hook: &Hook, fields: Value) -> Verdict {
+        // What a formatter changes is undone with the edit, and not taken for the person's work.
+        let checkpoint = match hook.event {
+            HookEvent::Prompt => None,
+            _ => Some(self.checkpoints.before_command().await),
+        };
+        let verdict = self.judge(hook, fields).await;
+        let changed = checkpoint.map(|mut it| it.close()).unwrap_or_default();
+        if hook.event != HookEvent::AfterTool || changed.is_empty() {
+            return verdict;
+        }
+        // Or else the model's next edit would quote text that is gone.
+        let names: Vec<_> = changed.iter().map(|path| self.project.name(path)).collect();
+        let news = format!("Then a hook changed {}.", cut_middle(&names.join(", "), 500));
+        match verdict {
+            Verdict::Pass => Verdict::Add(news),
+            Verdict::Add(text) => Verdict::Add(format!("{text}\n{news}")),
+            Verdict::Block(reason) => Verdict::Block(format!("{reason}\n{news}")),
+        }
+    }
+
+    async fn judge(&self, hook: &Hook, fields: Value) -> Verdict {
         let told = |text: &str| cut_middle(&self.mask(text.trim()), TOLD_BYTES);
         let name = cut_middle(hook.command.lines().next().unwrap_or_default(), 200);
         let blocked = |reason: &str| {
@@ -98,11 +119,6 @@ impl Runner {
     }
 
     async fn execute(&self, hook: &Hook, fields: Value) -> Result<Ran, String> {
-        // What a formatter changes is undone with the edit, and not taken for the person's work.
-        let _checkpoint = match hook.event {
-            HookEvent::Prompt => None,
-            _ => Some(self.checkpoints.before_command().await),
-        };
         let usual = if hook.event == HookEvent::Stop { STOP_SECONDS } else { SECONDS };
         let seconds = hook.timeout.filter(|it| *it > 0.0).unwrap_or(usual).min(MAX_SECONDS);
         let deadline = Instant::now() + Duration::from_secs_f64(seconds);

@@ -125,6 +125,8 @@ fn the_documented_formatter_gets_each_changed_file_as_one_word() {
         ["formatted\n", "raw", "mine"]
     );
     assert!(!server.request(4).results()[0].is_error);
+    let told = |step| server.request(step).results()[0].text.contains("a hook changed");
+    assert_eq!([told(1), told(2)], [true, false]);
     Run::of(project.trench().arg("undo"), "").success();
     assert!(!project.path(name).exists(), "the formatter's change is undone with the agent's");
 }

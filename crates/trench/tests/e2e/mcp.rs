@@ -235,3 +235,12 @@ fn the_documented_mcp_json_works_once_it_is_trusted() {
     assert!(!who().is_error);
     assert_eq!(site.visits()[0].header("authorization"), Some("Bearer abc"));
 }
+
+#[test]
+fn a_server_that_is_down_is_named_with_the_cause_and_without_its_url() {
+    let project = project();
+    project.config("mcp.down.url = 'http://127.0.0.1:0/s/hunter2/mcp?key=hunter2'");
+    let [result] = results(&project, [call("down/x", json!({}))]);
+    assert!(result.text.contains("cannot connect: "), "{result:?}");
+    assert!(!result.text.contains("hunter2"), "{result:?}");
+}
