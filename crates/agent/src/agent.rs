@@ -13,8 +13,8 @@ use crate::session::{Entry, Repair};
 use crate::sub_agent::Parent;
 use crate::work::Halt;
 use crate::{
-    Bill, Breakdown, Control, Event, Extension, Mode, ModelChoice, Outcome, Output, RewindPoint,
-    Session, SessionError, Settings, SetupError, Status, Todo, Tool, setup,
+    Bill, Breakdown, Control, Event, Extension, Mode, ModelChoice, Outcome, Output, Session,
+    Settings, SetupError, Status, Todo, Tool, setup,
 };
 
 /// A model, a conversation and the tools between them.
@@ -151,15 +151,6 @@ impl Agent {
         if self.session.choice() != Some(&choice) {
             self.record(Entry::Choice(choice));
         }
-    }
-
-    /// Takes the conversation back to just before an earlier prompt. Files stay as they are.
-    pub fn rewind_conversation(&mut self, to: &RewindPoint) -> Result<(), SessionError> {
-        let choice = self.session.choice().cloned();
-        self.session.rewind(to.parent, self.bill())?;
-        self.route.checkpoints.drop_news();
-        choice.into_iter().for_each(|choice| self.remember_choice(choice));
-        Ok(())
     }
 
     /// The handle for cancelling, steering, answering and changing the mode.

@@ -14,6 +14,7 @@ mod steps;
 mod table;
 mod terminal;
 mod test_runs;
+mod undo;
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -80,6 +81,8 @@ enum Suite {
     Mcp,
     /// How fast the terminal interface answers, and what it costs over a long day
     Terminal,
+    /// What checkpoints add to the first command, to later steps and to the disk
+    Undo,
 }
 
 fn main() -> Result<()> {
@@ -119,6 +122,7 @@ fn main() -> Result<()> {
             Suite::Mcp => mcp::measure(&bench, &agents)?,
             Suite::Files => files::measure(&bench, &agents, &args.tree, args.runs)?,
             Suite::Terminal => terminal::measure(&bench, &agents)?,
+            Suite::Undo => undo::measure(&bench, &agents[0], &args.files, args.runs)?,
             Suite::Flood => flood::measure(&bench, &agents)?,
             Suite::Sessions => sessions::measure(&bench, &agents)?,
         };

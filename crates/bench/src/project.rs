@@ -26,6 +26,12 @@ impl Project {
         self.0.path()
     }
 
+    /// Lets git do now what it would have begun in the background after the commit: pack the
+    /// objects, if there are more than 6,700.
+    pub fn settle(&self) -> Result<()> {
+        self.git(&["-c", "gc.auto=6700", "-c", "gc.autoDetach=false", "gc", "-q", "--auto"])
+    }
+
     /// Takes back what an agent did. Ignored files, such as a build's, stay.
     pub fn reset(&self) -> Result<()> {
         self.git(&["reset", "-q", "--hard"])?;

@@ -31,6 +31,7 @@ pub fn measure(
     let mut is_whole = true;
     for &files in sizes {
         let project = Project::new(bench.scratch(), (0..files).map(|n| (path(n), source(n))))?;
+        project.settle()?;
         for &length in lengths {
             let steps: Arc<[Step]> = (0..length).map(|n| step(n, files)).collect();
             let warm_up =
@@ -75,7 +76,7 @@ pub fn median(values: impl Iterator<Item = f64>) -> f64 {
     (values[values.len() / 2] + values[(values.len() - 1) / 2]) / 2.0
 }
 
-fn path(file: u32) -> String {
+pub fn path(file: u32) -> String {
     let folder = file / FILES_IN_A_FOLDER;
     format!("src/part{}/unit{}/file{file}.py", folder / 32, folder % 32)
 }
@@ -84,7 +85,7 @@ fn stamp(file: u32, revision: u32) -> String {
     format!("file{file}_revision{revision}_stamp")
 }
 
-fn source(file: u32) -> String {
+pub fn source(file: u32) -> String {
     let function =
         |n| format!("\n\ndef scale_{n}(values):\n    return [v * {n} for v in values]\n");
     format!("{} = True\n{}", stamp(file, 0), (1..=4).map(function).collect::<String>())

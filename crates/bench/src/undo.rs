@@ -38,7 +38,8 @@ pub fn measure(bench: &Bench, trench: &Agent, sizes: &[u32], runs: u32) -> Resul
             let medians = |samples: Vec<[f64; 8]>| {
                 (0..COLUMNS.len()).map(|at| median(samples.iter().map(|run| run[at]))).collect()
             };
-            let title = format!("What undo adds: {files} files, objects {objects}, median of {runs}");
+            let title =
+                format!("What undo adds: {files} files, objects {objects}, median of {runs}");
             is_whole &= table::print(&title, &COLUMNS, 0, &[(trench, samples.map(medians))]);
         }
     }

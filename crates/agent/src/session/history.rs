@@ -25,6 +25,8 @@ pub struct RewindPoint {
     /// What the person said.
     pub text: String,
     pub(crate) parent: u64,
+    /// Milliseconds since 1970.
+    pub(crate) at: u64,
 }
 
 impl History {
@@ -45,8 +47,10 @@ impl History {
 
     /// The person's prompts in order.
     pub fn prompts(&self) -> Result<Vec<RewindPoint>, SessionError> {
-        self.gather(|Record { id, parent, entry, .. }| match entry {
-            Some(Entry::Prompt(content)) => Some(RewindPoint { id, parent, text: content.text }),
+        self.gather(|Record { id, parent, at, entry, .. }| match entry {
+            Some(Entry::Prompt(content)) => {
+                Some(RewindPoint { id, parent, at, text: content.text })
+            }
             _ => None,
         })
     }

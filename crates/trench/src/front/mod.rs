@@ -5,4 +5,5 @@ pub mod json;
 pub mod lines;
 pub mod plain;
 pub mod print;
+mod rewind;
 pub mod signals;

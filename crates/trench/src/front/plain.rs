@@ -10,13 +10,14 @@ use trench_agent::{Agent, Control, Decision, Event, Status};
 
 use super::json;
 use super::lines::{Lines, Voice};
+use super::rewind::rewind;
 use super::signals::Signals;
 use crate::choice::NO_MODEL;
 use crate::inert::inert_line;
 use crate::launcher::Launcher;
 
-const HELP: &str = "Type a prompt, or /undo [--force], /redo, /diff, /compact [FOCUS], /context, /cost, \
-    /mode MODE, /model PROVIDER/ID or exit.";
+const HELP: &str = "Type a prompt, or /undo [--force], /redo, /diff, /rewind, \
+    /compact [FOCUS], /context, /cost, /mode MODE, /model PROVIDER/ID or exit.";
 
 pub async fn run(launcher: &Launcher, first: String) -> Result<Status> {
     let session = launcher.session()?;
@@ -92,8 +93,9 @@ impl Talk {
             }),
             "/context" => agent.breakdown().to_string(),
             "/cost" => format!("This session: {}", agent.bill()),
-            "/undo" => said(agent.undo(rest.ends_with("force")).await),
-            "/redo" => said(agent.redo(rest.ends_with("force")).await),
+            "/undo" => said(async { agent.undo(rest.parse()?).await }.await),
+            "/redo" => said(async { agent.redo(rest.parse()?).await }.await),
+            "/rewind" => said(rewind(agent, rest).await),
             "/diff" => said(agent.diff().await),
             "/compact" => {
                 let focus = Some(rest).filter(|focus| !focus.is_empty());

@@ -18,12 +18,14 @@ mod mcp;
 mod models;
 mod peers;
 mod real_model;
+mod rewind;
 #[cfg(target_os = "linux")]
 mod safety;
 mod secrets;
 mod sessions;
 mod terminal;
 mod trust;
+mod undo;
 mod wires;
 
 use std::process::{Child, Command, Stdio};

@@ -163,9 +163,12 @@ fn a_formatters_changes_are_part_of_the_prompt() {
 fn the_result_lists_what_commands_changed_and_a_huge_file_is_named() {
     let project = repository();
     fs::File::create(project.path("disk.img")).unwrap().set_len(5 << 30).unwrap();
-    let server = Server::start([run("echo 1 > made; echo 1 > brief"), run("rm brief"), Turn::text("Ok.")]);
+    let server =
+        Server::start([run("echo 1 > made; echo 1 > brief"), run("rm brief"), Turn::text("Ok.")]);
     let events = project.run(&server, Wire::Messages, ["-p", "Go.", "--json"]).success().events();
-    assert!(events.iter().any(|event| event["text"] == "Not covered by undo: disk.img (too large)."));
+    assert!(
+        events.iter().any(|event| event["text"] == "Not covered by undo: disk.img (too large).")
+    );
     assert_eq!(events.last().unwrap()["changed"], json!([project.path("made")]));
 }
 

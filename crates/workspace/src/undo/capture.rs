@@ -61,11 +61,9 @@ impl<'a> Entry<'a> {
         stamp(self.inode, self.size, self.modified, self.changed)
     }
 
-    /// Whether any write after `now` must change the stamp. File times advance in ticks, so a
-    /// second write within the same tick would not.
+    /// Whether any write after `now` must change the stamp. One within the same tick would not.
     pub fn is_settled(&self, now: u64) -> bool {
-        let tick = if self.changed.is_multiple_of(SECOND) { 2 * SECOND } else { SECOND / 50 };
-        self.changed + tick < now
+        is_before(self.changed, now)
     }
 
     /// See [`Gap::identity`]. Inodes are reused at once, so they are not enough.
@@ -155,17 +153,22 @@ pub fn open_to_list(folder: &Path) -> Result<OwnedFd, Errno> {
     open_exact(folder, OFlags::RDONLY | OFlags::DIRECTORY)
 }
 
-/// The names in a folder that was just opened.
-pub fn list(folder: &OwnedFd) -> io::Result<Vec<OsString>> {
-    let mut names = Vec::new();
+/// The names in a folder that was just opened, each with its inode.
+pub fn entries(folder: &OwnedFd) -> io::Result<Vec<(OsString, u64)>> {
+    let mut entries = Vec::new();
     for entry in fs::Dir::new(folder.try_clone()?)? {
         let entry = entry?;
         match entry.file_name().to_bytes() {
             b"." | b".." => {}
-            name => names.push(OsStr::from_bytes(name).to_owned()),
+            name => entries.push((OsStr::from_bytes(name).to_owned(), entry.ino())),
         }
     }
-    Ok(names)
+    Ok(entries)
+}
+
+/// The names in a folder that was just opened.
+pub fn list(folder: &OwnedFd) -> io::Result<Vec<OsString>> {
+    Ok(entries(folder)?.into_iter().map(|(name, _)| name).collect())
 }
 
 /// The names in the folder at `path`; none if it cannot be read.
@@ -175,6 +178,12 @@ pub fn names_in(path: &Path) -> Vec<OsString> {
 
 pub fn time(seconds: u32, nanoseconds: u32) -> u64 {
     u64::from(seconds) * SECOND + u64::from(nanoseconds)
+}
+
+/// Whether what has this file time surely happened before `moment`. File times advance in ticks,
+/// which on some file systems are two seconds long.
+pub fn is_before(file_time: u64, moment: u64) -> bool {
+    file_time + if file_time.is_multiple_of(SECOND) { 2 * SECOND } else { SECOND / 50 } < moment
 }
 
 /// Sums up what `stat` says about a file, in the widths that git's index keeps. Never zero.

@@ -16,6 +16,7 @@
 
 mod capture;
 mod git;
+mod parallel;
 mod record;
 mod restore;
 mod state;
@@ -25,7 +26,8 @@ mod tests;
 
 pub use record::Recorder;
 pub use restore::{
-    Action, ChangeKind, ChangedFile, FileDiff, History, Options, PromptDiff, Report, UndoError,
+    Action, ChangeKind, ChangedFile, FileDiff, History, Options, Origin, PromptDiff, Report,
+    UndoError,
 };
 
 /// How much is kept, and how changes are noticed.

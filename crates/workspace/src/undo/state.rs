@@ -17,6 +17,12 @@ impl Id {
         Id(Id::hasher(content.len() as u64).chain_update(content).finalize().into())
     }
 
+    /// The id that displays as `hex`.
+    pub fn parse(hex: &str) -> Option<Id> {
+        let byte = |at: usize| u8::from_str_radix(hex.get(2 * at..2 * at + 2)?, 16).ok();
+        (0..20).map(byte).collect::<Option<Vec<_>>>()?.try_into().ok().map(Id)
+    }
+
     /// A hasher that is ready for `size` bytes of content.
     pub fn hasher(size: u64) -> Sha1 {
         Sha1::new_with_prefix(format!("blob {size}\0"))
@@ -130,6 +136,13 @@ pub struct Change {
     pub path: PathBuf,
     pub before: State,
     pub after: State,
+}
+
+impl Change {
+    /// Whether it is a build's output or dependencies appearing, which nobody expects to be kept.
+    pub fn is_new_output(&self) -> bool {
+        self.before == State::Absent && self.after.gap().is_some_and(|gap| gap.why == Why::Output)
+    }
 }
 
 /// Whose a change is. The person's own are not recorded: they show as a break between the state

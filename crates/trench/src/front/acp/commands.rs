@@ -29,8 +29,8 @@ pub async fn run(agent: &mut Agent, line: &str) -> Option<String> {
     let (name, rest) = line.trim().split_once(' ').unwrap_or((line.trim(), ""));
     let rest = Some(rest.trim()).filter(|rest| !rest.is_empty());
     let report = match name {
-        "/undo" => agent.undo(rest == Some("--force")).await,
-        "/redo" => agent.redo(rest == Some("--force")).await,
+        "/undo" => async { agent.undo(rest.unwrap_or("").parse()?).await }.await,
+        "/redo" => async { agent.redo(rest.unwrap_or("").parse()?).await }.await,
         "/compact" if agent.compact(rest).await => return Some("Compacted.".to_owned()),
         "/compact" => return Some("Nothing was compacted.".to_owned()),
         _ => return None,

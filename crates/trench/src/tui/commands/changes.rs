@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use trench_workspace::undo::UndoError;
 
-use super::{Conversation, sessions};
+use super::Conversation;
 use crate::tui::text::Line;
 use crate::tui::text::style::{BOLD, DIM};
 use crate::tui::widgets::diff;
@@ -39,24 +39,19 @@ pub async fn diff(talk: &mut Conversation) -> Result<()> {
 }
 
 pub async fn undo(talk: &mut Conversation, rest: &str) -> Result<()> {
-    let report = talk.console.attend(talk.agent.undo(is_forced(rest)?), |_| None).await?;
+    let report = talk.console.attend(talk.agent.undo(rest.parse()?), |_| None).await?;
     talk.note(&report.to_string());
     Ok(())
 }
 
 pub async fn redo(talk: &mut Conversation, rest: &str) -> Result<()> {
-    let report = talk.console.attend(talk.agent.redo(is_forced(rest)?), |_| None).await?;
+    let report = talk.console.attend(talk.agent.redo(rest.parse()?), |_| None).await?;
     talk.note(&report.to_string());
     Ok(())
 }
 
-fn is_forced(rest: &str) -> Result<bool> {
-    ensure!(matches!(rest, "" | "force" | "--force"), "Only `force` can follow this command.");
-    Ok(!rest.is_empty())
-}
-
 pub async fn rewind(talk: &mut Conversation) -> Result<()> {
-    let prompts = sessions::history(talk)?.prompts()?;
+    let prompts = talk.agent.rewind_points()?;
     ensure!(!prompts.is_empty(), "This session has no prompts to go back to.");
     let item = |(index, point): (usize, &trench_agent::RewindPoint)| {
         Item::new(&point.text, format!("prompt {}", index + 1)).giving(index.to_string())
@@ -72,10 +67,13 @@ pub async fn rewind(talk: &mut Conversation) -> Result<()> {
         return Ok(());
     };
     if what != CONVERSATION {
-        let reports = talk.console.attend(talk.agent.rewind_files(point, false), |_| None).await?;
+        let reports = talk
+            .console
+            .attend(talk.agent.rewind_files(point, Default::default()), |_| None)
+            .await?;
         reports.iter().for_each(|report| talk.note(&report.to_string()));
         if reports.is_empty() {
-            talk.note("No files have changed since then.");
+            talk.note("No changes to files since then are on record.");
         }
     }
     if what != FILES {

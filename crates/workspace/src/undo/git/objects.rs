@@ -22,26 +22,26 @@ pub const MAX_BLOB: u64 = 512 << 20;
 const MAX_DELTAS: usize = 4096;
 
 pub struct Objects {
-    folders: Vec<PathBuf>,
-    /// Each pack, without its extension.
+    vaults: Vec<Vault>,
+    /// The index of each pack.
     packs: Vec<PathBuf>,
 }
 
 impl Objects {
     pub fn in_store(store: &Path) -> io::Result<Objects> {
-        let folders: Vec<_> = Vault::all(store)?.iter().flat_map(Vault::folders).collect();
-        let mut packs = Vec::new();
-        for folder in &folders {
-            let indexes = paths_in(folder)?.into_iter();
+        let (vaults, mut packs) = (Vault::all(store)?, Vec::new());
+        for folder in vaults.iter().flat_map(|vault| vault.folders(b'p')) {
+            let indexes = paths_in(&folder)?.into_iter();
             packs.extend(indexes.filter(|path| path.extension().is_some_and(|it| it == "idx")));
         }
-        Ok(Objects { folders, packs })
+        Ok(Objects { vaults, packs })
     }
 
     pub fn read(&self, id: Id) -> io::Result<Vec<u8>> {
         let hex = id.to_string();
         let name = format!("{}-{}", &hex[..2], &hex[2..]);
-        let loose = self.folders.iter().map(|folder| read_loose(&folder.join(&name)));
+        let folders = self.vaults.iter().flat_map(|vault| vault.folders(hex.as_bytes()[0]));
+        let loose = folders.map(|folder| read_loose(&folder.join(&name)));
         let packed = self.packs.iter().map(|index| read_packed(index, id));
         // One damaged copy does not hide a good one.
         let found = loose.chain(packed).find_map(|blob| blob.ok().flatten());

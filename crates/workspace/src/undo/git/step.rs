@@ -10,7 +10,7 @@ use super::refs::{Head, Packed};
 use super::{Layout, Part, Repository, common_dir, index};
 use crate::read_bytes;
 use crate::undo::capture::{capture_path, names_in};
-use crate::undo::state::{Change, State, Why};
+use crate::undo::state::{Change, State};
 use crate::undo::store::Store;
 use crate::undo::store::prompt::Step;
 
@@ -55,10 +55,7 @@ pub fn as_step(
     };
     step.repositories = touched.into_iter().map(as_left).collect();
     // A build's output alone does not make a prompt one to undo, but a rename of it must be seen.
-    let is_new_output = |change: &Change| {
-        change.before == State::Absent && change.after.gap().is_some_and(|it| it.why == Why::Output)
-    };
-    if step.changes.iter().all(is_new_output) {
+    if step.changes.iter().all(Change::is_new_output) {
         step.changes.clear();
     }
     Ok(step)

@@ -18,13 +18,10 @@ use super::watch::Watcher;
 use crate::undo::capture::{Entry, is_gone, list, open_to_list};
 use crate::undo::git::{Part, Vault};
 use crate::undo::state::{State, Why};
-use crate::undo::store::Store;
+use crate::undo::store::{Store, room_for};
 
 /// An index larger than this is linked rather than copied.
 const LARGE_INDEX: u64 = 256 << 10;
-/// Files larger than this may use only part of the first checkpoint's room, so that a few of them
-/// cannot crowd out the source.
-const LARGE_FILE: u64 = 1 << 20;
 
 pub struct Examiner<'a> {
     pub store: &'a Store,
@@ -238,8 +235,7 @@ impl Examiner<'_> {
         if let Some(id) = remembered.filter(|&id| Some(id) == blob) {
             return Ok(State::File(entry.file(id)));
         }
-        let room = self.scope.max_first_copy(self.store.settings.max_store_bytes);
-        let room = if entry.size > LARGE_FILE { room / 4 * 3 } else { room };
+        let room = room_for(entry, self.scope.max_first_copy(self.store.settings.max_store_bytes));
         let fits = first.copied.load(Ordering::Relaxed) + entry.size <= room || part.is_some();
         let state = match remembered.filter(|&id| self.store.holds(id)) {
             _ if !fits && entry.size <= self.store.settings.max_file_bytes => {

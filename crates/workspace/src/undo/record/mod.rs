@@ -17,13 +17,13 @@ use std::path::{Path, PathBuf};
 use self::coverage::Scope;
 use self::recording::Recording;
 pub(super) use self::recover::recover;
-pub(super) use self::tree::contents_of;
+pub(super) use self::tree::Tree;
 use super::Settings;
 use super::git::Layout;
 use super::restore::{ChangedFile, changed_files};
 use super::state::now;
 use super::store::Store;
-use super::store::prompt::{Header, Prompt, Record};
+use super::store::prompt::{Header, Record};
 use crate::Project;
 
 /// How much of a prompt is kept, to remind the person which one is being undone.
@@ -31,7 +31,7 @@ const PROMPT_CHARS: usize = 200;
 
 /// Records what one agent changes in a project.
 ///
-/// It touches no disk before the first change. No method fails: a checkpoint that does is noted in
+/// It touches no disk before the first change, unless it is [warmed](Recorder::warm). No method fails: a checkpoint that does is noted in
 /// the prompt's log and among the [notices](Recorder::take_notices), and the next starts afresh.
 pub struct Recorder {
     project: Project,
@@ -73,6 +73,15 @@ impl Recorder {
         self.is_changing
     }
 
+    /// Starts the first checkpoint early, if git holds most of what it would otherwise copy.
+    /// A failure is not told: nothing depends on it yet, and the first change tries again.
+    pub fn warm(&mut self) {
+        if self.recording.is_none() && self.project.git.is_some() {
+            let start = |mut recording: Recording| recording.start_first().map(|()| recording);
+            self.recording = self.start().and_then(start).ok();
+        }
+    }
+
     /// Starts the first checkpoint if need be, and says whether [`Recorder::before_command`] can
     /// now return without waiting for it. Until then, `ready` will be called when it can.
     pub fn prepare(&mut self, ready: impl FnOnce() + Send + 'static) -> bool {
@@ -110,8 +119,7 @@ impl Recorder {
         if !std::mem::take(&mut self.is_changing) {
             return Some(Vec::new());
         }
-        let log = self.attempt(Recording::end_prompt).flatten()?;
-        let Some(prompt) = Prompt::read(&log).ok()? else { return Some(Vec::new()) };
+        let Some(prompt) = self.attempt(Recording::end_prompt)? else { return Some(Vec::new()) };
         prompt.failures.is_empty().then(|| changed_files(&prompt))
     }
 

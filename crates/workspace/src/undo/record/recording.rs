@@ -1,5 +1,6 @@
 //! A recorder at work: its store, its run, and its picture of the project.
 
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,8 +13,9 @@ use super::scan::Findings;
 use super::{notice, recover};
 use crate::undo::capture::capture_path;
 use crate::undo::git::as_step;
+use crate::undo::restore::is_void;
 use crate::undo::state::{Author, Change, State, now};
-use crate::undo::store::prompt::{Header, Record, Step};
+use crate::undo::store::prompt::{Header, Prompt, Record, Step};
 use crate::undo::store::run::{Run, Status};
 use crate::undo::store::{Store, locked};
 
@@ -79,6 +81,9 @@ impl Recording {
             self.notices.extend(notice::left_out(&self.scope.layout.root, &found));
             (self.first, self.picture) = (None, Some(picture));
         }
+        if self.store.is_nearly_full()? {
+            self.store.prune_if_due()?;
+        }
         self.look(self.author(), &[])?;
         self.commands += 1;
         self.publish()
@@ -132,15 +137,20 @@ impl Recording {
         Ok(())
     }
 
-    /// Returns where the prompt's log is.
-    pub fn end_prompt(&mut self) -> io::Result<Option<PathBuf>> {
+    /// Returns the prompt's record, unless it has left nothing to undo.
+    pub fn end_prompt(&mut self) -> io::Result<Option<Prompt>> {
         self.catch_up()?;
         let Some(header) = self.status.prompt.clone() else { return Ok(None) };
+        let log = self.store.log_path(&header);
+        let mut prompt = Prompt::read(&log)?;
+        if prompt.take_if(|prompt| is_void(prompt)).is_some() {
+            fs::remove_file(log)?;
+        }
         self.store.flush_log(&header)?;
         self.store.prune_if_due()?;
         (self.commands, self.status.working) = (0, false);
         self.status.editing.clear();
-        self.publish().map(|()| Some(self.store.log_path(&header)))
+        self.publish().map(|()| prompt)
     }
 
     /// Records the changes so far, if anything of the agent's is running.
@@ -201,7 +211,7 @@ impl Recording {
         self.store.log(header, &Record::Step(author, step))
     }
 
-    fn start_first(&mut self) -> io::Result<()> {
+    pub fn start_first(&mut self) -> io::Result<()> {
         if self.first.is_some() || self.picture.is_some() {
             return Ok(());
         }

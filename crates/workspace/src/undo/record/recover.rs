@@ -18,7 +18,8 @@ use crate::undo::store::run::Found;
 /// Completes the records of every run that has ended, and clears it away.
 pub fn recover(store: &Store) -> io::Result<()> {
     for run in store.runs()?.into_iter().filter(Found::is_dead) {
-        if let Some(header) = &run.status.prompt {
+        let was_cut_short = run.status.working || run.status.author.is_some();
+        if let Some(header) = run.status.prompt.as_ref().filter(|_| was_cut_short) {
             let _using = store.using()?;
             if let Err(error) = complete(store, &run, header) {
                 store.log(header, &Record::Failed(error.to_string()))?;

@@ -8,11 +8,10 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
 
-use super::examine::{Examiner, Finding};
+use super::examine::Examiner;
 use super::tree::Tree;
+use crate::undo::parallel;
 use crate::undo::state::{Change, State};
 use crate::undo::store::journal;
 
@@ -20,7 +19,6 @@ use crate::undo::store::journal;
 const BATCH: usize = 256;
 /// With fewer folders than this for each, threads cost more than they save.
 const FOLDERS_PER_THREAD: usize = 8;
-const MAX_THREADS: usize = 8;
 
 /// Where to look, shallowest first.
 #[derive(Default)]
@@ -94,7 +92,8 @@ pub fn walk(
     found: &mut Findings,
 ) -> io::Result<()> {
     while let Some(batch) = visits.next_batch() {
-        for finding in examine_all(examiner, tree, &batch)? {
+        let threads = batch.len() / FOLDERS_PER_THREAD;
+        for finding in parallel::map(&batch, threads, |visit| examiner.examine(tree, visit))? {
             finding.folders.into_iter().for_each(|folder| visits.add_whole(folder));
             found.lost.extend(finding.lost);
             found.unheld.extend(finding.unheld);
@@ -114,26 +113,4 @@ pub fn walk(
         }
     }
     Ok(())
-}
-
-fn examine_all(examiner: &Examiner, tree: &Tree, batch: &[Visit]) -> io::Result<Vec<Finding>> {
-    let next = AtomicUsize::new(0);
-    let work = || {
-        let visits = std::iter::from_fn(|| batch.get(next.fetch_add(1, Ordering::Relaxed)));
-        visits.map(|visit| examiner.examine(tree, visit)).collect::<io::Result<Vec<_>>>()
-    };
-    let wanted = (batch.len() / FOLDERS_PER_THREAD).min(MAX_THREADS);
-    if wanted < 2 {
-        return work();
-    }
-    let threads = thread::available_parallelism().map_or(1, usize::from).min(wanted);
-    thread::scope(|scope| {
-        let spawn = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
-        let helpers: Vec<_> = (1..threads).filter_map(spawn).collect();
-        let mut findings = work()?;
-        for helper in helpers {
-            findings.extend(helper.join().map_err(|_| io::Error::other("a scan failed"))??);
-        }
-        Ok(findings)
-    })
 }

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
 use std::fs::File;
-use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -68,6 +67,10 @@ impl Tree {
         node().map_or(State::Absent, |node| node.state)
     }
 
+    pub fn contents(&self) -> impl Iterator<Item = Id> {
+        self.folders.values().flat_map(Folder::values).filter_map(|node| node.state.content())
+    }
+
     pub fn len(&self) -> usize {
         self.entries
     }
@@ -124,26 +127,6 @@ impl Tree {
             changed(&path, node.state, State::Absent);
         }
     }
-}
-
-/// The contents that the tree in the file at `path` names, found without the memory for a tree.
-pub fn contents_of(path: &Path) -> io::Result<impl Iterator<Item = Id> + use<>> {
-    let (hasher, mut folders) = (RandomState::new(), BTreeMap::<PathBuf, HashMap<_, _>>::new());
-    let apply = |Patch { folder, entries }| {
-        for entry in entries.iter().filter(|entry| entry.node.state == State::Absent) {
-            let gone = folder.join(&*entry.name);
-            while let Some((below, _)) =
-                folders.range(gone.clone()..).next().filter(|it| it.0.starts_with(&gone))
-            {
-                folders.remove(&below.clone());
-            }
-        }
-        let contents =
-            entries.iter().map(|it| (hasher.hash_one(&it.name), it.node.state.content()));
-        folders.entry(folder).or_default().extend(contents);
-    };
-    if_found(File::open(path))?.map(|file| journal::read(&file, apply)).transpose()?;
-    Ok(folders.into_values().flat_map(HashMap::into_values).flatten())
 }
 
 /// The contents of the files in an earlier run's tree, by stamp, in a quarter of a tree's memory.

@@ -81,9 +81,9 @@ impl Plan<'_> {
                 continue;
             };
             let way = path.ancestors().skip(1).filter_map(|it| self.moves.get_key_value(it));
-            let below = self.each().filter(|(it, _)| it.starts_with(path));
+            let below = self.moves.range(path.to_owned()..).take_while(|it| it.0.starts_with(path));
             let mut way: Vec<_> =
-                way.map(|(it, &states)| (it.as_path(), states)).chain(below).collect();
+                way.chain(below).map(|(it, &states)| (it.as_path(), states)).collect();
             way.retain(|&(it, (from, _))| from.gap().is_none() && cleared.insert(it));
             way.sort_by_key(|(it, _)| *it);
             self.clear_and_make_folders(way.into_iter(), failures);

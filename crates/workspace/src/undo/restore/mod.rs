@@ -3,31 +3,31 @@
 mod apply;
 mod chain;
 mod diff;
+mod news;
 mod plan;
 mod report;
 mod repository;
 mod restoration;
 
-use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 use std::time::{Duration, Instant};
 
 pub use self::diff::{FileDiff, PromptDiff};
 pub use self::report::{Action, ChangeKind, ChangedFile, Report};
 pub(super) use self::report::{changed_files, shown};
+pub(super) use self::restoration::is_void;
 use self::restoration::restore;
 use super::Settings;
 use super::record::recover;
 use super::store::prompt::{Header, Prompt};
 use super::store::run::{Found, runs_in};
-use super::store::{Lock, Store, private_file, private_folder, short_name};
+use super::store::{Lock, Store, private_file};
 use crate::Project;
 
 /// How long a killed agent's processes may take to go.
 const DYING: Duration = Duration::from_millis(500);
-/// How many files of each sort the model is told about by name.
-const FILES_IN_NEWS: usize = 30;
 
 /// Why nothing was undone, redone or shown.
 #[derive(Debug, thiserror::Error)]
@@ -44,6 +44,9 @@ pub enum UndoError {
     /// The prompt's record made room for newer ones.
     #[error("The changes of {0} can no longer be undone: their record was dropped to make room.")]
     Pruned(String),
+    /// A word that is no option followed the command.
+    #[error("Only --force and --jobs can follow this command, not `{0}`.")]
+    Usage(String),
     /// The store could not be read or written.
     #[error("The undo store cannot be used: {0}.")]
     Store(#[from] io::Error),
@@ -60,6 +63,40 @@ pub struct Options {
     pub session: Option<String>,
 }
 
+/// Reads what a person types after `/undo` or `/redo`.
+impl FromStr for Options {
+    type Err = UndoError;
+
+    fn from_str(words: &str) -> Result<Options, UndoError> {
+        let mut options = Options::default();
+        for word in words.split_whitespace() {
+            match word.trim_start_matches("--") {
+                "force" => options.force = true,
+                "jobs" => options.jobs = true,
+                _ => return Err(UndoError::Usage(word.to_owned())),
+            }
+        }
+        Ok(options)
+    }
+}
+
+/// A recorded prompt, as [`Recorder::begin_prompt`](super::Recorder::begin_prompt) was told of it.
+#[derive(Clone, Copy, Debug)]
+pub struct Origin<'a> {
+    /// Its session.
+    pub session: &'a str,
+    /// What that session calls it.
+    pub id: &'a str,
+    /// When it began, since 1970.
+    pub started: Duration,
+}
+
+impl Header {
+    fn origin(&self) -> Origin<'_> {
+        Origin { session: &self.session, id: &self.id, started: Duration::from_nanos(self.started) }
+    }
+}
+
 /// The recorded prompts of a project. Each call reads the store afresh.
 #[derive(Clone)]
 pub struct History {
@@ -71,6 +108,8 @@ pub struct History {
 /// Where a prompt stands, which is all that choosing one needs.
 struct Standing {
     header: Header,
+    /// When its changes were last made, by the agent or by a redo.
+    made: u64,
     /// The latest undo or redo, and when it was.
     last: Option<(Action, u64)>,
     is_unfinished: bool,
@@ -79,12 +118,26 @@ struct Standing {
 }
 
 impl Standing {
+    fn of(Prompt { header, restorations, .. }: Prompt, options: &Options) -> Standing {
+        let redone = restorations.iter().rfind(|it| it.action == Action::Redo);
+        let outcome = restorations.last().map(|last| last.outcome.as_ref());
+        Standing {
+            made: redone.map_or(header.started, |redo| redo.at),
+            header,
+            last: restorations.last().map(|last| (last.action, last.at)),
+            is_unfinished: matches!(outcome, Some(None)),
+            has_more: outcome.flatten().is_some_and(|it| {
+                (options.force && it.left_for_force) || (options.jobs && it.left_for_jobs)
+            }),
+        }
+    }
+
     fn is_undone(&self) -> bool {
         matches!(self.last, Some((Action::Undo, _)))
     }
 
     fn time(&self) -> u64 {
-        self.last.map_or(self.header.started, |(_, at)| at)
+        self.last.map_or(self.made, |(_, at)| at)
     }
 }
 
@@ -111,52 +164,44 @@ impl History {
         self.step(Action::Redo, options)?.ok_or(UndoError::NothingToRedo)
     }
 
-    /// Undoes the prompts whose ids are `chosen`, the latest first. Nothing is done if one is pruned.
+    /// Undoes the `chosen` prompts of any session, the latest first, and tells the session in
+    /// `options` too. Nothing is done if one of them is pruned.
     pub fn undo_all(
         &self,
-        chosen: &dyn Fn(&str) -> bool,
+        chosen: &dyn Fn(Origin) -> bool,
         options: &Options,
     ) -> Result<Vec<Report>, UndoError> {
-        let Some(turn) = self.take_turn(options)? else { return Ok(Vec::new()) };
-        let mut reports = Vec::new();
-        if let Some(unfinished) = turn.standings.iter().find(|it| it.is_unfinished) {
-            reports.push(self.run(&turn, unfinished, Action::Undo, options)?);
+        let Some(turn) = self.take_turn(options, None)? else { return Ok(Vec::new()) };
+        if let Some(unfinished) = turn.unfinished() {
+            let finished = self.run(&turn, unfinished, Action::Undo, options)?;
             drop(turn);
-            return self.undo_all(chosen, options).map(|rest| [reports, rest].concat());
+            return Ok([vec![finished], self.undo_all(chosen, options)?].concat());
         }
-        let is_due = |it: &&Standing| chosen(&it.header.id) && (!it.is_undone() || it.has_more);
-        let due: Vec<_> = turn.standings.iter().rev().filter(is_due).collect();
+        let is_due =
+            |it: &&Standing| chosen(it.header.origin()) && (!it.is_undone() || it.has_more);
+        let mut due: Vec<_> = turn.standings.iter().filter(is_due).collect();
+        due.sort_by_key(|standing| std::cmp::Reverse(standing.made));
         due.iter().try_for_each(|standing| turn.read(standing).map(drop))?;
         due.into_iter().map(|standing| self.run(&turn, standing, Action::Undo, options)).collect()
     }
 
     /// What [`History::undo`] would take back.
     pub fn diff(&self, options: &Options) -> Result<PromptDiff, UndoError> {
-        let turn = self.take_turn(options)?.ok_or(UndoError::NothingToUndo)?;
+        let turn = self.take_turn(options, options.session.as_deref())?;
+        let turn = turn.ok_or(UndoError::NothingToUndo)?;
         let prompt = turn.read(turn.latest(false).ok_or(UndoError::NothingToUndo)?)?;
         Ok(diff::diff(&turn.store, &prompt, options.jobs)?)
     }
 
-    /// What has been undone or redone of `session`'s prompts, in words for its model, since this
-    /// was last called.
-    pub fn take_news(&self, session: &str) -> Option<String> {
-        let path = self.news_path(session);
-        let news = fs::read_to_string(&path).ok()?;
-        fs::remove_file(path).ok().map(|()| news.trim_end().to_owned())
-    }
-
-    fn news_path(&self, session: &str) -> PathBuf {
-        self.state_dir.join("undo/news").join(short_name(session.as_bytes()))
-    }
-
     fn step(&self, action: Action, options: &Options) -> Result<Option<Report>, UndoError> {
-        let Some(turn) = self.take_turn(options)? else { return Ok(None) };
+        let Some(turn) = self.take_turn(options, options.session.as_deref())? else {
+            return Ok(None);
+        };
         let newest = turn.standings.iter().max_by_key(|standing| standing.time());
         let is_repeat =
             |it: &&Standing| it.has_more && it.last.is_some_and(|(last, _)| last == action);
-        let chosen = (turn.standings.iter().find(|it| it.is_unfinished))
-            .or(newest.filter(is_repeat))
-            .or(turn.latest(action == Action::Redo));
+        let chosen =
+            turn.unfinished().or(newest.filter(is_repeat)).or(turn.latest(action == Action::Redo));
         chosen.map(|standing| self.run(&turn, standing, action, options)).transpose()
     }
 
@@ -173,20 +218,13 @@ impl History {
             return Err(UndoError::Working(report::quoted(&header.text)));
         }
         let report = restore(&turn.store, &turn.read(standing)?, action, options)?;
-
-        let verb = if action == Action::Undo { "undid" } else { "put back" };
-        let lines = report.lines(FILES_IN_NEWS).join("\n");
-        let news = format!(
-            "The user {verb} your changes for {}:\n{lines}\n",
-            report::quoted(&header.text)
-        );
-        let path = self.news_path(&header.session);
-        path.parent().map_or(Ok(()), private_folder)?;
-        private_file().append(true).open(path)?.write_all(news.as_bytes())?;
+        let asker = options.session.iter().filter(|session| **session != header.session);
+        asker.chain([&header.session]).try_for_each(|session| self.tell(session, &report))?;
         Ok(report)
     }
 
-    fn take_turn(&self, options: &Options) -> io::Result<Option<Turn>> {
+    /// The standings are those of `session`'s prompts, or else of all.
+    fn take_turn(&self, options: &Options, session: Option<&str>) -> io::Result<Option<Turn>> {
         let Some(root) = self.find_root()? else { return Ok(None) };
         let store = Store::open(&self.state_dir, &root, self.settings.clone())?;
         let alone = Lock::exclusive(private_file().open(store.folder.join("restore.lock"))?)?;
@@ -197,23 +235,8 @@ impl History {
         }
         recover(&store)?;
         let _locks = [alone, store.using()?];
-        let mut standings = Vec::new();
-        for path in Prompt::paths(&store.folder)? {
-            let Some(Prompt { header, restorations, .. }) = Prompt::read(&path)? else { continue };
-            let outcome = restorations.last().map(|last| last.outcome.as_ref());
-            let has_more = outcome.flatten().is_some_and(|it| {
-                (options.force && it.left_for_force) || (options.jobs && it.left_for_jobs)
-            });
-            if options.session.as_ref().is_none_or(|session| *session == header.session) {
-                let last = restorations.last().map(|last| (last.action, last.at));
-                standings.push(Standing {
-                    header,
-                    last,
-                    is_unfinished: matches!(outcome, Some(None)),
-                    has_more,
-                });
-            }
-        }
+        let mut standings = standings(&store.folder, options)?;
+        standings.retain(|it| session.is_none_or(|session| session == it.header.session));
         Ok(Some(Turn { store, standings, _locks }))
     }
 
@@ -239,6 +262,10 @@ impl History {
 }
 
 impl Turn {
+    fn unfinished(&self) -> Option<&Standing> {
+        self.standings.iter().find(|standing| standing.is_unfinished)
+    }
+
     fn latest(&self, is_undone: bool) -> Option<&Standing> {
         self.standings.iter().filter(|it| it.is_undone() == is_undone).max_by_key(|it| it.time())
     }
@@ -248,6 +275,13 @@ impl Turn {
         let pruned = || UndoError::Pruned(report::quoted(&standing.header.text));
         prompt.filter(|prompt| !prompt.pruned).ok_or_else(pruned)
     }
+}
+
+/// Those of the prompts in the store at `folder`, oldest first.
+fn standings(folder: &Path, options: &Options) -> io::Result<Vec<Standing>> {
+    let paths = Prompt::paths(folder)?;
+    let prompts = paths.iter().filter_map(|path| Prompt::read(path).transpose());
+    prompts.map(|prompt| Ok(Standing::of(prompt?, options))).collect()
 }
 
 fn is_working(store: &Path, header: &Header) -> io::Result<bool> {

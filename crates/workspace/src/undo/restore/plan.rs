@@ -106,6 +106,10 @@ impl<'a> Plan<'a> {
         }
     }
 
+    pub fn removes(&self, path: &Path) -> bool {
+        self.moves.get(path).is_some_and(|(_, to)| *to == State::Absent)
+    }
+
     pub fn leave(&mut self, path: &Path, reason: Reason) {
         if self.moves.remove(path).is_some() || self.left.contains_key(path) {
             self.left.insert(path.to_owned(), reason);
@@ -147,8 +151,7 @@ impl<'a> Plan<'a> {
             let goes = |name| {
                 let path = folder.join(name);
                 let is_disposable = |(_, part): (&Path, Part)| part.goes_with_its_folder();
-                self.moves.get(&path).is_some_and(|(_, to)| *to == State::Absent)
-                    || self.layout.part(&path).is_some_and(is_disposable)
+                self.removes(&path) || self.layout.part(&path).is_some_and(is_disposable)
             };
             if !names_in(&folder).into_iter().all(goes) {
                 self.leave(&folder, Reason::NotEmpty);
@@ -156,7 +159,7 @@ impl<'a> Plan<'a> {
         }
         let mut usable = HashSet::new();
         for path in self.moves.keys().cloned().collect::<Vec<_>>() {
-            let is_removal = self.moves.get(&path).is_some_and(|(_, to)| *to == State::Absent);
+            let is_removal = self.removes(&path);
             let may_create = self.force || self.layout.git_folder(&path).is_some();
             if let Some(folder) = path.parent()
                 && !self.provide(folder, may_create && !is_removal, &mut usable)?

@@ -27,15 +27,15 @@ impl Plan<'_> {
         }
         let repositories = steps.iter().flat_map(|step| &step.repositories);
         let heads: BTreeMap<_, _> = repositories.map(|it| (&*it.git_dir, &it.head)).collect();
-        for (git_dir, expected) in heads.into_iter().filter(|_| !self.force).collect::<Vec<_>>() {
+        for (git_dir, expected) in heads {
             let head = Head::read(git_dir);
-            let is_removed =
-                self.moves.get(&git_dir.join("HEAD")).is_some_and(|it| it.1 == State::Absent);
-            if (head != *expected && (head.is_none() || expected.is_none()))
-                || (is_removed && (head != *expected || self.has_persons_work(git_dir, chains)))
+            let is_moved = head != *expected && !self.force;
+            let is_removed = self.removes(&git_dir.join("HEAD"));
+            if (is_moved && (is_removed || head.is_none() || expected.is_none()))
+                || (is_removed && self.has_persons_work(git_dir, chains))
             {
                 self.leave_repository(git_dir);
-            } else if head != *expected || self.has_left(git_dir, |part| part == Part::RefTable) {
+            } else if is_moved || self.has_left(git_dir, |part| part == Part::RefTable) {
                 self.leave_position(git_dir, head);
             }
         }
@@ -114,17 +114,19 @@ impl Plan<'_> {
         self.left.keys().any(|path| self.layout.part(path).is_some_and(is_there))
     }
 
-    /// Whether a repository that the agent made holds anything that the agent did not put there.
+    /// Whether a repository that is about to go holds anything that could not be brought back.
     fn has_persons_work(&self, git_dir: &Path, chains: &BTreeMap<&Path, Chain<State>>) -> bool {
-        let is_kept = |part: Part| !part.goes_with_its_folder();
+        // In the sandbox `rm -rf .git` leaves the hooks and the config, and so does its redo.
+        let is_whole = self.removes(git_dir);
+        let is_kept =
+            |part: Part| !part.goes_with_its_folder() && (is_whole || part != Part::Other);
         let mut paths: Vec<_> = Packed::read(git_dir).0.into_keys().collect();
         paths.push(git_dir.to_owned());
         while let Some(path) = paths.pop() {
             if self.layout.part(&path).is_some_and(|(_, part)| !is_kept(part)) {
                 continue;
             }
-            let goes = self.moves.get(&path).is_some_and(|(_, to)| *to == State::Absent);
-            if !goes && (chains.contains_key(&*path) || !path.is_dir()) {
+            if !self.removes(&path) && (chains.contains_key(&*path) || !path.is_dir()) {
                 return true;
             }
             paths.extend(names_in(&path).into_iter().map(|name| path.join(name)));
@@ -135,7 +137,8 @@ impl Plan<'_> {
     fn leave_repository(&mut self, git_dir: &Path) {
         self.moves.retain(|path, _| !path.starts_with(git_dir));
         self.left.retain(|path, _| !path.starts_with(git_dir));
-        self.left.insert(git_dir.to_owned(), Reason::Changed);
+        let reason = if self.force { Reason::NotEmpty } else { Reason::Changed };
+        self.left.insert(git_dir.to_owned(), reason);
     }
 
     /// The person has committed or switched branch: HEAD, the branch and the index are theirs.
@@ -184,10 +187,12 @@ impl Plan<'_> {
                 continue;
             }
             self.left.remove(path);
-            let is_removed = |path| self.moves.get(path).is_some_and(|it| it.1 == State::Absent);
+            let read = |file: &FileState| self.store.read(file.id).unwrap_or_default();
             let stays = match self.moves.get(path) {
-                Some((State::File(from), State::File(to))) => to.size <= from.size,
-                Some((State::File(_), State::Absent)) => !is_removed(&owner) && !is_removed(&head),
+                Some((State::File(from), State::File(to))) => read(from).starts_with(&read(to)),
+                Some((State::File(_), State::Absent)) => {
+                    !self.removes(&owner) && !self.removes(&head)
+                }
                 _ => false,
             };
             if stays {

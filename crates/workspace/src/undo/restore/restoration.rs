@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::Options;
+use super::chain::Chain;
 use super::plan::{Plan, chains};
 use super::report::{Action, ChangedFile, Reason, Report, elsewhere, git_line};
 use crate::undo::git::refs::Head;
@@ -17,6 +18,18 @@ use crate::undo::store::prompt::{Outcome, Prompt, Record, Step};
 pub fn steps_of(prompt: &Prompt, jobs: bool) -> Vec<&Step> {
     let steps = prompt.steps.iter().filter(|(author, _)| jobs || *author == Author::Agent);
     steps.map(|(_, step)| step).collect()
+}
+
+/// Whether a prompt's changes cancel out, but for build output and what git notes in passing.
+pub fn is_void(prompt: &Prompt) -> bool {
+    let is_trifle = |(path, chain): (&Path, Chain<State>)| {
+        Change { path: path.into(), before: chain.first, after: chain.last }.is_new_output()
+            || matches!(prompt.header.layout.part(path), Some((_, Part::Scratch)))
+    };
+    let is_plain = prompt.failures.is_empty() && prompt.restorations.is_empty();
+    // A job's change and a command's are taken back apart, so they must not cancel each other.
+    let cancels = |jobs| chains(&steps_of(prompt, jobs)).into_iter().all(is_trifle);
+    is_plain && !prompt.lost_objects() && cancels(false) && cancels(true)
 }
 
 pub fn restore(
@@ -60,6 +73,7 @@ pub fn restore(
     }
 
     let before: Vec<_> = step.repositories.iter().map(|it| Head::read(&it.git_dir)).collect();
+    hold_objects(&plan)?;
     let failures = plan.apply();
     let as_now = |it: &Repository| Repository { head: Head::read(&it.git_dir), ..it.clone() };
     let repositories: Vec<_> = step.repositories.iter().map(as_now).collect();
@@ -112,6 +126,14 @@ fn name_jobs_changes(plan: &mut Plan, prompt: &Prompt) {
     }
 }
 
+/// A repository that is about to go may have gained objects since an agent last saw it.
+fn hold_objects(plan: &Plan) -> io::Result<()> {
+    let folders = plan.moves.keys().filter(|path| path.ends_with("objects") && plan.removes(path));
+    let parts = folders.filter_map(|path| plan.layout.part(path));
+    let mut vaults = parts.filter(|it| it.1 == Part::Objects).map(|it| Vault::of(plan.store, it.0));
+    vaults.try_for_each(|vault| vault.update(plan.store, |_| {}).map(drop))
+}
+
 /// Refs and the index may now name objects that the repository has lost.
 fn put_back_objects(
     plan: &mut Plan,
@@ -123,13 +145,13 @@ fn put_back_objects(
     let moved =
         moved.filter(|(_, part)| part.is_position() || matches!(part, Part::Index | Part::Objects));
     let lost = repositories.iter().filter(|it| it.lost_objects && action == Action::Undo);
-    let git_dirs = moved.map(|(git_dir, _)| git_dir).chain(lost.map(|it| &*it.git_dir));
+    let lost: BTreeSet<_> = lost.map(|it| common_dir(&it.git_dir)).collect();
     let git_dirs: BTreeSet<PathBuf> =
-        git_dirs.map(|git_dir| common_dir(git_dir).to_owned()).collect();
+        moved.map(|it| common_dir(it.0)).chain(lost.clone()).map(Path::to_owned).collect();
     let mut lines = Vec::new();
     for git_dir in git_dirs {
         if Head::read(&git_dir).is_some() && !plan.left.contains_key(&git_dir) {
-            match Vault::of(plan.store, &git_dir).put_back(since) {
+            match Vault::of(plan.store, &git_dir).put_back(since, lost.contains(&*git_dir)) {
                 Ok(0) => {}
                 Ok(_) => {
                     lines.push(format!("restored lost objects{}", elsewhere(plan.layout, &git_dir)))

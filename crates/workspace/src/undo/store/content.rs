@@ -8,13 +8,27 @@ use std::path::PathBuf;
 use rustix::fs::{AtFlags, CWD};
 use sha1::Digest;
 
-use super::{Store, if_found, locked, private_folder};
+use super::{Store, if_found, locked, own_bytes, private_folder};
 use crate::undo::capture::Entry;
 use crate::undo::git::Objects;
 use crate::undo::state::{FileState, Id, Why};
 
 /// Files up to this size are read once, into memory. Larger ones are read in pieces of it.
 const PIECE: usize = 128 << 10;
+const LARGE_FILE: u64 = 1 << 20;
+
+/// The part of `room` that may be full with this file in it. Large files leave an eighth, so that
+/// a few of them cannot crowd out the source.
+pub fn room_for(entry: &Entry, room: u64) -> u64 {
+    if entry.size > LARGE_FILE { room / 8 * 7 } else { room }
+}
+
+impl Entry<'_> {
+    /// The id of this file's content, if it can be read.
+    pub fn id(&self) -> Option<Id> {
+        copy_hashed(self.open().ok()?, self.size, &mut io::sink()).ok()?
+    }
+}
 
 impl Store {
     pub fn holds(&self, id: Id) -> bool {
@@ -49,7 +63,7 @@ impl Store {
             return Ok(Ok(entry.file(id)));
         }
         let mut blobs = self.blobs();
-        if blobs.size()? + entry.size > self.settings.max_store_bytes {
+        if blobs.size()? + entry.size > room_for(entry, self.settings.max_store_bytes) {
             return Ok(Err(Why::StoreFull));
         }
         let id = blobs.add(|data| match is_small {
@@ -66,6 +80,8 @@ impl Store {
         let id = copy_hashed(&file, entry.size, &mut io::sink()).ok()??;
         let link = self.borrowed(id);
         if !link.exists() {
+            // Once it is replaced, the link alone holds its space.
+            (own_bytes(link.parent()?) < self.settings.max_store_bytes / 4).then_some(())?;
             private_folder(link.parent()?).ok()?;
             rustix::fs::linkat(entry.folder, entry.name, CWD, &link, AtFlags::empty()).ok()?;
             if link.symlink_metadata().ok()?.ino() != file.metadata().ok()?.ino() {

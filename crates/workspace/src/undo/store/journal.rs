@@ -48,7 +48,7 @@ pub fn read<T: DeserializeOwned>(file: &File, mut each: impl FnMut(T)) -> io::Re
     }
 }
 
-fn checksum(bytes: &[u8]) -> u32 {
+pub fn checksum(bytes: &[u8]) -> u32 {
     let mut crc = flate2::Crc::new();
     crc.update(bytes);
     crc.sum()

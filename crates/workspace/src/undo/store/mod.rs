@@ -12,11 +12,12 @@ pub mod run;
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use self::blobs::Blobs;
+pub use self::content::room_for;
 use super::Settings;
 use super::git::Objects;
 use super::state::Id;
@@ -118,6 +119,16 @@ pub fn paths_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     paths.sort();
     Ok(paths)
+}
+
+/// The disk that only this folder uses: files that a repository shares do not count.
+pub fn own_bytes(folder: &Path) -> u64 {
+    let size = |entry: fs::DirEntry| match entry.metadata() {
+        Ok(found) if found.is_dir() => own_bytes(&entry.path()),
+        Ok(found) if found.nlink() == 1 => found.blocks() * 512,
+        _ => 0,
+    };
+    fs::read_dir(folder).into_iter().flatten().flatten().map(size).sum()
 }
 
 pub fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {

@@ -131,6 +131,11 @@ impl Prompt {
         }
     }
 
+    /// Whether any of its steps removed objects from a repository.
+    pub fn lost_objects(&self) -> bool {
+        self.steps.iter().flat_map(|(_, step)| &step.repositories).any(|it| it.lost_objects)
+    }
+
     /// Every content that an undo or redo of this prompt could need.
     pub fn contents(&self) -> impl Iterator<Item = Id> {
         let steps = self.steps.iter().map(|(_, step)| step);

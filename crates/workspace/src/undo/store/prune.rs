@@ -1,17 +1,16 @@
 //! Keeps the stores within their limits, by dropping what is oldest.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::prompt::Prompt;
 use super::run::runs_in;
-use super::{Lock, Store, if_found, paths_in, private_file};
+use super::{Lock, Store, if_found, own_bytes, paths_in, private_file};
 use crate::undo::git::Vault;
-use crate::undo::record::contents_of;
+use crate::undo::record::Tree;
 use crate::undo::state::{Id, now};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -26,16 +25,22 @@ struct Wanted {
 }
 
 impl Store {
-    /// Whether so little room is left that a step should prune before it runs.
+    /// Whether so little room is left that old prompts should make way before more is kept.
     pub fn is_nearly_full(&self) -> io::Result<bool> {
         Ok(self.blobs().size()? > self.settings.max_store_bytes / 4 * 3)
+    }
+
+    /// The disk that pruning can win back.
+    fn weight(&self) -> io::Result<u64> {
+        let logs = ["prompts", "borrowed"].map(|name| own_bytes(&self.folder.join(name)));
+        Ok(self.blobs().size()? + logs.iter().sum::<u64>() + gone_bytes(&self.folder))
     }
 
     /// Prunes if the store has grown much since it last was, and else once a day.
     pub fn prune_if_due(&self) -> io::Result<()> {
         let mut mark = private_file().open(self.folder.join("pruned"))?;
-        let size = io::read_to_string(&mut mark)?.parse().unwrap_or(0);
-        let has_grown = self.blobs().size()? > size + self.settings.max_store_bytes / 16;
+        let weight = io::read_to_string(&mut mark)?.parse().unwrap_or(0);
+        let has_grown = self.weight()? > weight + self.settings.max_store_bytes / 16;
         if has_grown || age(mark.metadata()?.modified()?) > DAY {
             return self.prune();
         }
@@ -57,7 +62,8 @@ impl Store {
         let mut wanted = Wanted::default();
         let runs = self.runs()?;
         for tree in runs.iter().map(|run| run.tree.clone()).chain([self.last_tree()]) {
-            wanted.bytes += self.want(&mut wanted.ids, contents_of(&tree)?);
+            let tree = Tree::load(&tree)?.unwrap_or_default();
+            wanted.bytes += self.want(&mut wanted.ids, tree.contents());
         }
         let edited = runs.iter().flat_map(|run| &run.status.editing);
         self.want(&mut wanted.ids, edited.filter_map(|change| change.before.content()));
@@ -67,21 +73,26 @@ impl Store {
 
         let oldest = runs.iter().map(|run| run.status.started).fold(oldest_prompt, u64::min);
         Vault::all(&self.folder)?.iter().try_for_each(|vault| vault.prune(oldest))?;
-        let borrowed: HashSet<_> = paths_in(&self.folder.join("borrowed"))?.into_iter().collect();
-        let kept: HashSet<_> = match borrowed.is_empty() {
-            true => HashSet::new(),
-            false => wanted.ids.iter().map(|&id| self.borrowed(id)).collect(),
-        };
-        borrowed.difference(&kept).try_for_each(fs::remove_file)?;
+        let unwanted = self.all_borrowed()?.into_iter().filter(|(id, _)| !wanted.ids.contains(id));
+        unwanted.map(|(id, _)| self.borrowed(id)).try_for_each(fs::remove_file)?;
 
         let mut blobs = self.blobs();
         let needed: u64 = wanted.ids.iter().filter_map(|&id| blobs.length_of(id)).sum();
         if blobs.size()?.saturating_sub(needed) > self.settings.max_store_bytes / 64 {
             blobs.compact(&wanted.ids)?;
         }
+        drop(blobs);
         let mut mark = private_file().truncate(true).open(self.folder.join("pruned"))?;
-        mark.write_all(blobs.size()?.to_string().as_bytes())?;
+        mark.write_all(self.weight()?.to_string().as_bytes())?;
         self.prune_other_stores()
+    }
+
+    /// The size of each borrowed file.
+    fn all_borrowed(&self) -> io::Result<HashMap<Id, u64>> {
+        let describe = |path: PathBuf| {
+            Some((Id::parse(path.file_name()?.to_str()?)?, path.metadata().ok()?.len()))
+        };
+        Ok(paths_in(&self.folder.join("borrowed"))?.into_iter().filter_map(describe).collect())
     }
 
     /// Adds `ids` to `wanted`, and gives the room that the new ones take.
@@ -96,7 +107,7 @@ impl Store {
         let vaults = Vault::all(&self.folder)?;
         let mut gone = Vec::new();
         vaults.iter().try_for_each(|vault| vault.gone().map(|files| gone.extend(files)))?;
-        let (mut oldest, mut fits) = (now(), true);
+        let (borrowed, mut oldest, mut fits) = (self.all_borrowed()?, now(), true);
         for (count, path) in Prompt::paths(&self.folder)?.iter().rev().enumerate() {
             let Some(prompt) = Prompt::read(path)? else { continue };
             let (log, started) = (path.metadata()?, prompt.header.started);
@@ -105,9 +116,14 @@ impl Store {
             } else if !prompt.pruned {
                 let mut ids: HashSet<_> = prompt.contents().collect();
                 ids.retain(|id| !wanted.ids.contains(id));
-                let borrowed = ids.iter().filter_map(|&id| self.borrowed(id).metadata().ok());
+                wanted.bytes += ids.iter().filter_map(|id| borrowed.get(id)).sum::<u64>();
                 let objects = gone.extract_if(.., |file| file.since >= started).map(|it| it.size);
-                wanted.bytes += borrowed.map(|file| file.len()).chain(objects).sum::<u64>();
+                let objects: u64 = objects.sum();
+                // History that the agent removed is never too large to give back. Holding on to
+                // it takes no more disk than the repository did.
+                if !prompt.lost_objects() {
+                    wanted.bytes += objects;
+                }
                 wanted.bytes += log.len() + self.want(&mut HashSet::new(), ids.iter().copied());
                 fits &= wanted.bytes <= self.settings.max_store_bytes / 8 * 5;
                 if fits || started >= working {
@@ -133,9 +149,10 @@ impl Store {
             used.into_iter().flatten().map(age).min().unwrap_or(Duration::ZERO)
         };
         others.sort_by_cached_key(|store| idle(store));
-        let mut total = own_bytes(&self.folder);
+        let size_of = |store: &Path| own_bytes(store).saturating_sub(gone_bytes(store));
+        let mut total = size_of(&self.folder);
         for store in others {
-            let size = own_bytes(&store);
+            let size = size_of(&store);
             if (total + size > self.settings.max_store_bytes * 2 || idle(&store) > MAX_AGE)
                 && let Some(lock) = if_found(File::open(store.join("lock")))?
                 && let Some(_alone) = Lock::if_free(lock)?
@@ -154,12 +171,7 @@ fn age(time: SystemTime) -> Duration {
     time.elapsed().unwrap_or_default()
 }
 
-/// The disk that only this folder uses: files that a repository shares do not count.
-fn own_bytes(folder: &Path) -> u64 {
-    let size = |entry: fs::DirEntry| match entry.metadata() {
-        Ok(found) if found.is_dir() => own_bytes(&entry.path()),
-        Ok(found) if found.nlink() == 1 => found.blocks() * 512,
-        _ => 0,
-    };
-    fs::read_dir(folder).into_iter().flatten().flatten().map(size).sum()
+/// The disk taken by object files that have left their repositories.
+fn gone_bytes(store: &Path) -> u64 {
+    Vault::all(store).iter().flatten().map(|vault| own_bytes(&vault.gone_folder())).sum()
 }

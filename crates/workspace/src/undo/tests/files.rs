@@ -189,3 +189,26 @@ fn the_diff_is_a_patch() {
     scratch.person("git apply ../patch");
     assert_eq!(scratch.snapshot(), after, "{patch}");
 }
+
+#[test]
+fn a_prompt_whose_changes_cancel_out_is_passed_over() {
+    let mut scratch = Scratch::repository("echo old > a");
+    scratch.agent("echo new > a");
+    scratch.begin("try");
+    scratch.command("echo tried > a; mkdir scratch __pycache__; git fetch -q .");
+    scratch.command("echo new > a; rmdir scratch");
+    scratch.end();
+    assert_has(&scratch.undo(), "Undid \"echo new > a\"");
+}
+
+#[test]
+fn what_the_person_changes_after_an_early_checkpoint_is_theirs() {
+    let mut scratch = Scratch::repository("echo old > a");
+    scratch.begin("go");
+    scratch.recorder().warm();
+    scratch.person("echo person > a");
+    scratch.command("rm a");
+    scratch.end();
+    scratch.undo();
+    assert_eq!(scratch.person("cat a"), "person\n");
+}

@@ -3,7 +3,7 @@
 use super::{FORCE, Scratch, assert_has};
 
 /// All that git knows, and that it is sound.
-const GIT: &str = "test -e .git || exit 0; git fsck --no-dangling 2>&1; git for-each-ref
+const GIT: &str = "test -e .git/HEAD || exit 0; git fsck --no-dangling 2>&1; git for-each-ref
     git stash list; git status --porcelain --branch; git ls-files --stage; git log --all --format=%H";
 
 /// Enough files that the first checkpoint leaves them to git, old enough that git vouches for them.
@@ -36,6 +36,7 @@ fn what_git_commands_do_is_taken_back() {
          git reflog expire --expire=now --all; git gc -q --prune=now",
         "git reset -q --hard; echo 3 > a/f; git commit -qam clash; git merge -q topic/x || true",
         "rm -rf .git",
+        "rm -rf $(ls -d .git/* | grep -v -e config -e hooks)",
         "rm -rf .git; git init -q; git add a; git commit -qm anew",
         "rm -rf .git ./*",
     ] {
@@ -211,4 +212,46 @@ fn nothing_in_a_git_folder_can_make_undo_wait_or_run_anything() {
     scratch.person("rm -f ../ran .git/index .git/info/exclude; mkfifo .git/index .git/packed-refs .gitignore .git/info/exclude");
     scratch.round_trip("mkdir d; echo 1 > .git/refs/heads/x; rm many/1.txt", "ls ..");
     assert!(!scratch.base.join("ran").exists());
+}
+
+#[test]
+fn objects_that_a_command_rewrote_are_repaired() {
+    for max_events in [0, 1000] {
+        let mut scratch = with_history();
+        scratch.settings.max_events = max_events;
+        let before = scratch.person(GIT);
+        scratch.agent(
+            "for f in $(find . -type f); do LC_ALL=C tr xP1 yQ2 < $f > ../t; mv -f ../t $f; done",
+        );
+        scratch.undo();
+        assert_eq!(scratch.person(GIT), before);
+    }
+}
+
+#[test]
+fn a_new_copy_of_the_repository_is_no_change_and_frees_the_old() {
+    let mut scratch = Scratch::repository(&format!("{MANY}; seq 90000 > big"));
+    scratch.agent("true");
+    scratch.recorder = None;
+    scratch.person("cp -R .git ../copy; rm -rf .git; mv ../copy .git");
+    scratch.agent("true");
+    assert_eq!(scratch.person("find ~/.local/state/trench -path '*/held/*' -type f -links 1"), "");
+    assert!(scratch.history().diff(&Default::default()).is_err());
+}
+
+#[test]
+fn not_even_force_loses_the_persons_commits_in_a_repository_that_the_agent_made() {
+    let mut scratch = Scratch::new("echo 1 > a");
+    scratch.agent("git init -q; git add a; git commit -qm first");
+    scratch.recorder = None;
+    scratch.person("echo 2 > a; git commit -qam mine");
+    let before = scratch.person(GIT);
+    assert_has(&scratch.undo_with(&FORCE), "removed the repository");
+    scratch.redo();
+    assert_eq!(scratch.person(GIT), before);
+
+    scratch.person("git branch mine; git gc -q");
+    let before = scratch.person(GIT);
+    assert_has(&scratch.undo_with(&FORCE), "skipped  .git (it holds files that stay)");
+    assert_eq!(scratch.person(GIT), before);
 }

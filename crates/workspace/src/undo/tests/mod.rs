@@ -1,6 +1,7 @@
 //! Undo as its callers use it: shell scripts play the agent and the person in a scratch project.
 
 mod files;
+mod format;
 mod git;
 mod random;
 mod store;

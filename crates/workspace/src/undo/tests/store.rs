@@ -5,10 +5,10 @@ use std::fs;
 use super::{JOBS, Scratch, assert_has};
 use crate::undo::store::Store;
 use crate::undo::store::prompt::Prompt;
-use crate::undo::{Options, UndoError};
+use crate::undo::{Options, Origin, UndoError};
 
 impl Scratch {
-    fn store_folder(&self) -> std::path::PathBuf {
+    pub fn store_folder(&self) -> std::path::PathBuf {
         Store::folder_for(&self.state_dir(), &self.cwd)
     }
 }
@@ -88,7 +88,7 @@ fn two_agents_share_a_store_and_each_undoes_its_own() {
         }
     });
     let options = Options { session: Some("one".into()), ..Options::default() };
-    let since_five = |id: &str| id.parse::<u8>().unwrap() >= 5;
+    let since_five = |it: Origin| it.session == "one" && it.id.parse::<u8>().unwrap() >= 5;
     assert_eq!(scratch.history().undo_all(&since_five, &options).unwrap().len(), 15);
     assert_eq!(scratch.person("cat one two"), "one 4two 19");
     assert_has(&scratch.history().take_news("one").unwrap(), "restored one");
@@ -185,4 +185,48 @@ fn only_the_owner_can_read_the_store() {
     scratch.undo();
     let open = "find ~/.local/state/trench ! -type l \\( -type d -o -links 1 \\) \\( -perm -040 -o -perm -004 \\)";
     assert_eq!(scratch.person(open), "");
+}
+
+/// A command that writes `kilobytes` that do not compress.
+fn noise(file: &str, kilobytes: usize) -> String {
+    format!("head -c {} /dev/urandom > {file}", kilobytes << 10)
+}
+
+#[test]
+fn old_prompts_make_way_for_a_long_one() {
+    let mut scratch = Scratch::new("");
+    scratch.settings.max_store_bytes = 1 << 20;
+    for round in 0..6 {
+        scratch.agent(&unique("file", round, 100));
+    }
+    scratch.begin("long");
+    for round in 10..17 {
+        scratch.command(&unique("file", round, 100));
+    }
+    assert_eq!(scratch.end(), "");
+}
+
+#[test]
+fn packs_that_the_person_replaces_count_toward_the_cap() {
+    let mut scratch = Scratch::repository(&noise("big", 200));
+    scratch.settings.max_store_bytes = 1 << 20;
+    for round in 0..12 {
+        scratch.person("git commit -qm more --allow-empty; git gc -q");
+        scratch.agent(&format!("echo {round} > a"));
+        scratch.recorder = None;
+    }
+    assert!(scratch.store_bytes() < 2 << 20, "{}", scratch.store_bytes());
+}
+
+#[test]
+fn history_that_the_agent_removed_is_kept_past_the_cap() {
+    let mut scratch = Scratch::repository(&noise("big", 1500));
+    scratch.person("git rm -q big; git commit -qm second");
+    scratch.settings.max_store_bytes = 1 << 20;
+    scratch.agent("rm -rf .git");
+    scratch.recorder = None;
+    scratch.agent(&unique("file", 1, 100));
+    scratch.undo();
+    scratch.undo();
+    assert_eq!(scratch.person("git fsck; git log --format=%s"), "second\nfirst\n");
 }

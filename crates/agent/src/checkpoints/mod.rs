@@ -1,17 +1,21 @@
-//! Where the agent meets undo: a checkpoint around everything that may change a file, and the
-//! means to go back to one.
+//! Where the agent meets undo: a checkpoint around everything that may change a file.
+
+mod back;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use trench_shell::Shell;
-use trench_workspace::undo::{self, History, Options, PromptDiff, Recorder, Report, UndoError};
+use trench_workspace::undo::{self, History, Recorder};
 
 use crate::permissions::Action;
-use crate::{Agent, Control, Extension, Mode, RewindPoint, Settings};
+use crate::{Control, Extension, Mode, Settings};
 
 /// How many of a command's changed files go into the session's log, for summaries.
 const MAX_LOGGED_FILES: usize = 50;
+/// By then a prompt's first request has gone out, and no real model has answered.
+const WHILE_THINKING: Duration = Duration::from_millis(50);
 
 pub(crate) struct Checkpoints {
     recorder: Mutex<Recorder>,
@@ -42,11 +46,18 @@ impl Checkpoints {
     }
 
     /// `id` is that of the prompt's record in the session.
-    pub fn begin_prompt(&self, id: u64, text: &str) {
+    pub fn begin_prompt(self: &Arc<Self>, id: u64, text: &str) {
         self.record(|recorder| {
             recorder.set_jobs(self.has_jobs());
             recorder.begin_prompt(&self.session, &id.to_string(), text);
         });
+        if self.control.mode() != Mode::Plan {
+            let checkpoints = Arc::downgrade(self);
+            tokio::spawn(async move {
+                tokio::time::sleep(WHILE_THINKING).await;
+                checkpoints.upgrade().inspect(|checkpoints| checkpoints.record(Recorder::warm));
+            });
+        }
     }
 
     /// Returns the files that the prompt changed, unless a checkpoint failed.
@@ -93,24 +104,6 @@ impl Checkpoints {
         recorder.take_notices().into_iter().for_each(|notice| self.control.notice(notice));
         result
     }
-
-    /// Works on this session's history, on a thread where that may take its time.
-    async fn with_history<T: Send + 'static>(
-        self: &Arc<Self>,
-        force: bool,
-        action: impl FnOnce(&History, &Options) -> Result<T, UndoError> + Send + 'static,
-    ) -> Result<T, UndoError> {
-        let this = self.clone();
-        let options = Options { force, jobs: false, session: Some(self.session.clone()) };
-        let work =
-            move || this.record(|recorder| recorder.aside(|| action(&this.history, &options)));
-        tokio::task::spawn_blocking(work).await.map_err(std::io::Error::from)?
-    }
-
-    /// Drops what the model has yet to be told, about prompts that it is about to forget.
-    pub fn drop_news(&self) {
-        self.history.take_news(&self.session);
-    }
 }
 
 impl Extension for Checkpoints {
@@ -137,36 +130,5 @@ impl Checkpoint {
 impl Drop for Checkpoint {
     fn drop(&mut self) {
         self.close();
-    }
-}
-
-impl Agent {
-    /// Takes back what this session's latest prompt changed in the project; the next call takes
-    /// the prompt before. Files that the person has changed since are skipped, unless `force`d.
-    pub async fn undo(&self, force: bool) -> Result<Report, UndoError> {
-        self.route.checkpoints.with_history(force, History::undo).await
-    }
-
-    /// Takes back the latest undo of one of this session's prompts.
-    pub async fn redo(&self, force: bool) -> Result<Report, UndoError> {
-        self.route.checkpoints.with_history(force, History::redo).await
-    }
-
-    /// What [`Agent::undo`] would take back. Secrets in it are not masked.
-    pub async fn diff(&self) -> Result<PromptDiff, UndoError> {
-        self.route.checkpoints.with_history(false, History::diff).await
-    }
-
-    /// Takes the files back to just before an earlier prompt, with a report for each prompt since
-    /// that changed any. To rewind the conversation too, do that afterwards.
-    pub async fn rewind_files(
-        &self,
-        to: &RewindPoint,
-        force: bool,
-    ) -> Result<Vec<Report>, UndoError> {
-        let first = to.id;
-        let is_since = move |id: &str| id.parse().is_ok_and(|id: u64| id >= first);
-        let undo = move |history: &History, options: &Options| history.undo_all(&is_since, options);
-        self.route.checkpoints.with_history(force, undo).await
     }
 }
