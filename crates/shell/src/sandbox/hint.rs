@@ -54,6 +54,9 @@ const HOST_SERVICES: &[&str] = &[
     "permission denied (publickey",
 ];
 
+const WRITES: &str =
+    "The sandbox allows writing only in $TMPDIR and the project, and not to git's hooks";
+
 pub fn for_output(output: &str, access: &Access, policy: &Policy) -> Option<String> {
     let lower = output.to_lowercase();
     let says = |signs: &[&str]| signs.iter().any(|sign| lower.contains(sign));
@@ -76,13 +79,13 @@ pub fn for_output(output: &str, access: &Access, policy: &Policy) -> Option<Stri
     } else if let Some(path) = denied_path(output, policy) {
         let what = match path {
             _ if policy.is_hidden(path) => "The sandbox hides credentials and Trench's own files",
-            _ => "The sandbox allows writing only in the project and $TMPDIR",
+            _ => WRITES,
         };
         ask(what, &format!("{path:?}"))
     } else if !access.network && says(REFUSED) {
         ask("Only servers started in the sandbox can be reached, not the host's", "\"network\"")
     } else if lower.contains("read-only file system") || says(NO_WRITE) && lower.contains("../") {
-        ask("The sandbox allows writing only in the project and $TMPDIR", "set to the path")
+        ask(WRITES, "set to the path")
     } else {
         None
     }

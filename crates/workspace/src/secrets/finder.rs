@@ -9,7 +9,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::names::Names;
+use super::names::{GIT_CONFIG, Names};
 use super::new_names::NewNames;
 
 /// Folders of other people's files. A secret file in one is found when it is named.
@@ -55,7 +55,9 @@ pub(super) struct Finder {
 
 impl Finder {
     pub fn new(roots: &[PathBuf]) -> Self {
-        Self { folders: roots.iter().map(|root| (root.clone(), None)).collect(), ..Self::default() }
+        let folders = roots.iter().map(|root| (root.clone(), None)).collect();
+        let files = roots.iter().map(|root| (root.join(GIT_CONFIG), None)).collect();
+        Self { folders, files, ..Self::default() }
     }
 
     /// Follows a secret file from now on, wherever it lies.

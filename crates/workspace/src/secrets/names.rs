@@ -16,10 +16,13 @@ pub(super) enum Format {
     Assignments,
     /// `machine … login … password …`.
     Netrc,
+    /// A repository's config, where only a remote's address or a header holds a secret.
+    GitConfig,
     /// Anything: settings in any common syntax, or a bare token.
     Unknown,
 }
 
+pub(super) const GIT_CONFIG: &str = ".git/config";
 const EXAMPLES: &[&str] = &["example", "examples", "sample", "template", "tmpl", "tpl", "dist"];
 const KEY_FILES: &[&str] = &["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
 const KEY_EXTENSIONS: &[&str] = &["pem", "key", "p8", "p12", "pfx", "ppk", "jks", "keystore"];
@@ -55,6 +58,7 @@ impl Names {
     /// The format of the file at `path`, if it is a secret one.
     pub fn format(&self, path: &Path) -> Option<Format> {
         built_in(&path.file_name()?.to_string_lossy())
+            .or_else(|| path.ends_with(GIT_CONFIG).then_some(Format::GitConfig))
             .or_else(|| self.is_configured(path).then_some(Format::Unknown))
     }
 

@@ -253,3 +253,15 @@ fn a_mask_is_never_written_back() {
     assert!(check("[masked:A_KEY]", "see [masked:A_KEY]").is_ok());
     assert!(check("", "[masked:NOT_OURS]").is_ok());
 }
+
+#[test]
+fn a_token_in_a_remotes_address_or_header_is_masked_and_the_rest_of_the_config_is_not() {
+    let rest = "[branch \"fix-4f9a7c21d0b3e8\"]\n\tsigningkey = 4F9A7C21D0B3E865\n";
+    let config = format!(
+        "{rest}\turl = https://ci:{TOKEN}@example.com/a\n\textraheader = AUTHORIZATION: basic eDp5ejEyMw==\n"
+    );
+    let project = Project::new(&[(".git/config", &config)]);
+    let masked = "\turl = https://ci:[masked:git-credential]@example.com/a\n\
+                  \textraheader = AUTHORIZATION: basic [masked:git-credential]\n";
+    assert_eq!(project.mask(&config), format!("{rest}{masked}"));
+}

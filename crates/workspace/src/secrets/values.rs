@@ -46,10 +46,15 @@ const SWITCHES: &[&str] = &["true", "false", "yes", "no", "on", "off", "none", "
 /// The secrets in the text of a secret file.
 pub(super) fn in_file(text: &str, format: Format, file_name: &str) -> Vec<Secret> {
     let mut found = key_lines(text);
-    if format == Format::Netrc {
-        in_netrc(text, &mut found);
-        return found;
+    match format {
+        Format::Netrc => in_netrc(text, &mut found),
+        Format::GitConfig => in_git_config(text, &mut found),
+        Format::Assignments | Format::Unknown => in_settings(text, format, file_name, &mut found),
     }
+    found
+}
+
+fn in_settings(text: &str, format: Format, file_name: &str, found: &mut Vec<Secret>) {
     // A line that is commented out often holds last month's key, which still works.
     let comments: Vec<&str> = (text.lines().map(str::trim_start))
         .filter_map(|line| line.strip_prefix(['#', ';']))
@@ -63,14 +68,13 @@ pub(super) fn in_file(text: &str, format: Format, file_name: &str) -> Vec<Secret
         // `name: value` is YAML and JSON, and `.pypirc` and some `.env` loaders accept it too.
         for separators in [&['='][..], &['=', ':']] {
             for assignment in dotenv::assignments(source, separators) {
-                in_assignment(&assignment, true, &mut found);
+                in_assignment(&assignment, true, found);
             }
         }
     }
     if format == Format::Unknown && !text.contains("-----BEGIN ") {
-        in_bare_text(text, file_name, &mut found);
+        in_bare_text(text, file_name, found);
     }
-    found
 }
 
 /// The secrets in an environment variable. Shape alone counts for less here than in a secret
@@ -167,6 +171,18 @@ fn in_netrc(text: &str, found: &mut Vec<Secret>) {
         if let Some(value) = value.filter(|_| after.starts_with(char::is_whitespace)) {
             add(keyword, value, &text[at..text.len() - rest.len()], found);
         }
+    }
+}
+
+/// What `git remote -v` and `git config -l` show of a clone that was made with a token.
+fn in_git_config(text: &str, found: &mut Vec<Secret>) {
+    const NAME: &str = "git-credential";
+    for line in text.lines() {
+        let mut words = line.split([' ', '\t', '"']).filter(|word| !word.is_empty());
+        if line.to_ascii_lowercase().contains("authorization:") {
+            add(NAME, words.next_back().unwrap_or_default(), " ", found);
+        }
+        words.for_each(|word| in_url(NAME, word, false, found));
     }
 }
 

@@ -64,7 +64,8 @@ impl Restriction {
     /// Runs in the keeper.
     pub fn apply(self) -> io::Result<Vec<OwnedFd>> {
         match self {
-            Self::EnterNamespaces => namespaces::enter()?,
+            Self::EnterNamespaces => namespaces::enter()
+                .map_err(|error| io::Error::other(format!("this system forbids them: {error}")))?,
             Self::LeaveNetwork => namespaces::leave_network()?,
             Self::Mount(rules) => namespaces::mount_all(&rules)?,
             Self::SetApart => landlock::set_apart().map_err(io::Error::other)?,
@@ -193,6 +194,10 @@ impl Confiner for Linux {
             (
                 landlock,
                 "all of /tmp can be written, or only $TMPDIR if the project or home is in /tmp",
+            ),
+            (
+                landlock,
+                "no file can be made directly in a folder with credentials below it, such as home",
             ),
             (landlock, "other processes, and the names of hidden files, can be seen"),
             (landlock, "pseudo-terminals cannot be opened, and UDP needs network access"),
