@@ -22,7 +22,7 @@ pub fn restore(action: Action, force: bool, jobs: bool) -> Result<Status> {
 
 pub fn diff(jobs: bool) -> Result<Status> {
     let patch = match history()?.diff(&Options { jobs, ..Options::default() }) {
-        Err(UndoError::NothingToUndo) => "# No changes by Trench are on record.\n".to_owned(),
+        Err(nothing @ UndoError::NothingToShow) => format!("# {nothing}\n"),
         diff => diff?.to_string(),
     };
     let mut out = io::BufWriter::new(io::stdout());

@@ -15,6 +15,8 @@ use super::store::Store;
 use crate::open::{CAUTIOUS, open_exact, open_folder};
 
 const SECOND: u64 = 1_000_000_000;
+/// The most that file times lag behind the clock, where they have fractions of a second.
+pub const TICK: u64 = SECOND / 50;
 
 /// A name in an open folder, with what `stat` said about it.
 pub struct Entry<'a> {
@@ -183,7 +185,7 @@ pub fn time(seconds: u32, nanoseconds: u32) -> u64 {
 /// Whether what has this file time surely happened before `moment`. File times advance in ticks,
 /// which on some file systems are two seconds long.
 pub fn is_before(file_time: u64, moment: u64) -> bool {
-    file_time + if file_time.is_multiple_of(SECOND) { 2 * SECOND } else { SECOND / 50 } < moment
+    file_time + if file_time.is_multiple_of(SECOND) { 2 * SECOND } else { TICK } < moment
 }
 
 /// Sums up what `stat` says about a file, in the widths that git's index keeps. Never zero.

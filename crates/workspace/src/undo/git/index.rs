@@ -15,6 +15,7 @@ const FIXED: usize = 60;
 const NAME_LENGTH: u16 = 0x0fff;
 const STAGE: u16 = 0x3000;
 const HAS_MORE_FLAGS: u16 = 0x4000;
+const CHECKSUM: u64 = 20;
 const MAX_PATH: u64 = 1 << 16;
 
 #[derive(Clone)]
@@ -100,7 +101,6 @@ impl<R: BufRead> Reader<R> {
 
     /// Extensions with a lower-case name, as of a split or sparse index, change what entries mean.
     fn finish(&mut self) -> io::Result<()> {
-        const CHECKSUM: u64 = 20;
         let mut ahead = Vec::new();
         loop {
             // Only what has a checksum's worth of bytes after it can be an extension.
@@ -145,8 +145,20 @@ pub fn stage_the_same(store: &Store, one: State, other: State) -> io::Result<boo
     }
 }
 
+/// A damaged index is an error, so that it is recorded and put back as the file that it is.
 fn open(store: &Store, state: State) -> io::Result<Reader<Box<dyn BufRead>>> {
-    Reader::new(store.reader(state.content().ok_or(io::ErrorKind::InvalidData)?)?.0)
+    let id = state.content().ok_or(io::ErrorKind::InvalidData)?;
+    let (mut input, length) = store.reader(id)?;
+    let (mut body, mut hasher) =
+        (input.by_ref().take(length.saturating_sub(CHECKSUM)), Sha1::new());
+    while let piece @ [_, ..] = body.fill_buf()? {
+        let length = piece.len();
+        hasher.update(piece);
+        body.consume(length);
+    }
+    // With `index.skipHash` git writes zeros.
+    check([[0; 20], hasher.finalize().into()].contains(&bytes(&mut input)?))?;
+    Reader::new(store.reader(id)?.0)
 }
 
 /// An index of these entries. It has no extensions: git rebuilds those as it needs them.

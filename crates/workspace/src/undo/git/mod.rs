@@ -26,7 +26,7 @@ pub use self::objects::Objects;
 use self::refs::Head;
 pub use self::step::as_step;
 pub use self::tracked::Tracked;
-pub use self::vault::Vault;
+pub use self::vault::{Update, Vault};
 use super::state::raw_path;
 use crate::Project;
 
@@ -51,6 +51,8 @@ pub struct Repository {
     pub head: Option<Head>,
     /// Whether the step removed any of its objects.
     pub lost_objects: bool,
+    /// When the step began. Objects that had left by then were the person's to remove.
+    pub since: u64,
 }
 
 /// What a path in a git folder is for.

@@ -83,14 +83,14 @@ impl Packed {
     }
 }
 
-/// Takes the refs that `is_removed` out of `packed-refs`.
+/// Takes the refs that `is_removed` out of `packed-refs`, and any line that would stop git.
 pub fn remove_packed(git_dir: &Path, is_removed: impl Fn(&Path) -> bool) -> io::Result<()> {
     let Ok(text) = read_bytes(&git_dir.join("packed-refs")) else { return Ok(()) };
     let (mut kept, mut removing) = (Vec::new(), false);
     for line in text.lines_with_terminator() {
         // A line with `^` gives the commit of the tag on the line before.
-        if !line.starts_with(b"^") {
-            removing = parse_line(git_dir, line.trim()).is_some_and(|(path, _)| is_removed(&path));
+        if !line.starts_with(b"^") && !line.starts_with(b"# pack-refs with:") {
+            removing = parse_line(git_dir, line.trim()).is_none_or(|(path, _)| is_removed(&path));
         }
         if !removing {
             kept.extend(line);

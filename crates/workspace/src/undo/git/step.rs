@@ -14,12 +14,14 @@ use crate::undo::state::{Change, State};
 use crate::undo::store::Store;
 use crate::undo::store::prompt::Step;
 
-/// The step to record for `changes`, during which the repositories in `lost` lost objects.
+/// The step to record for the `changes` made `since` a moment, during which the repositories in
+/// `lost` lost objects.
 pub fn as_step(
     store: &Store,
     layout: &Layout,
     changes: Vec<Change>,
     lost: BTreeSet<PathBuf>,
+    since: u64,
 ) -> io::Result<Step> {
     let mut step = Step::default();
     let mut refs: BTreeMap<PathBuf, Vec<Change>> = BTreeMap::new();
@@ -52,6 +54,7 @@ pub fn as_step(
         head: Head::read(&git_dir),
         lost_objects: lost.contains(&git_dir),
         git_dir,
+        since,
     };
     step.repositories = touched.into_iter().map(as_left).collect();
     // A build's output alone does not make a prompt one to undo, but a rename of it must be seen.

@@ -16,7 +16,7 @@ use super::scan::Visit;
 use super::tree::{Named, Node, Patch, Remembered, Tree};
 use super::watch::Watcher;
 use crate::undo::capture::{Entry, is_gone, list, open_to_list};
-use crate::undo::git::{Part, Vault};
+use crate::undo::git::{Part, Update, Vault};
 use crate::undo::state::{State, Why};
 use crate::undo::store::{Store, room_for};
 
@@ -44,8 +44,8 @@ pub struct Finding {
     pub patch: Patch,
     /// The folders to enter.
     pub folders: Vec<PathBuf>,
-    pub lost: Option<PathBuf>,
-    pub unheld: Option<PathBuf>,
+    /// What was found, if the folder holds the objects of this git folder.
+    pub objects: Option<(PathBuf, Update)>,
     pub has_other_names: bool,
 }
 
@@ -60,10 +60,10 @@ impl Examiner<'_> {
     pub fn examine(&self, tree: &Tree, visit: &Visit) -> io::Result<Finding> {
         let (layout, folder) = (&self.scope.layout, &*visit.folder);
         let patch = Patch { folder: folder.to_owned(), entries: Vec::new() };
-        let mut found =
-            Finding { patch, folders: vec![], lost: None, unheld: None, has_other_names: false };
+        let mut found = Finding { patch, folders: vec![], objects: None, has_other_names: false };
         if let Some((git_dir, Part::Objects)) = layout.part(folder) {
-            return self.examine_objects(git_dir, visit, found);
+            found.objects = Some((git_dir.to_owned(), self.examine_objects(git_dir, visit)?));
+            return Ok(found);
         }
         // Events still come from folders that have been moved away.
         if !tree.state(folder).is_folder() && layout.roots().all(|root| root != folder) {
@@ -127,32 +127,21 @@ impl Examiner<'_> {
         self.watcher.iter().for_each(|watcher| watcher.watch(folder));
     }
 
-    fn examine_objects(
-        &self,
-        git_dir: &Path,
-        visit: &Visit,
-        found: Finding,
-    ) -> io::Result<Finding> {
+    fn examine_objects(&self, git_dir: &Path, visit: &Visit) -> io::Result<Update> {
         let vault = Vault::of(self.store, git_dir);
         let group = visit.folder.file_name().filter(|_| visit.folder.parent() != Some(git_dir));
-        let update = match (group, &visit.names) {
-            (Some(group), Some(names)) => vault.update_names(self.store, group, names.iter())?,
+        match (group, &visit.names) {
+            (Some(group), Some(names)) => vault.update_names(self.store, group, names.iter()),
             // The first checkpoint saw to the project's own before it read the index.
             _ if self.first.is_some() && git_dir == self.scope.layout.common_dir => {
-                return Ok(found);
+                Ok(Update::default())
             }
             // Git takes its lock for maintenance there after most commands.
             (None, Some(names)) if names.iter().all(|name| name == "maintenance.lock") => {
-                return Ok(found);
+                Ok(Update::default())
             }
-            _ => vault.update(self.store, |folder| self.watch(folder))?,
-        };
-        let git_dir_if = |is_so: bool| is_so.then(|| git_dir.to_owned());
-        Ok(Finding {
-            lost: git_dir_if(update.lost),
-            unheld: git_dir_if(update.incomplete),
-            ..found
-        })
+            _ => vault.update(self.store, |folder| self.watch(folder)),
+        }
     }
 
     fn folder_state(

@@ -1,9 +1,8 @@
 //! A [`Tree`] together with what keeps it current: the watcher, and its file in the store.
 
-use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::AtomicBool;
 
 use super::coverage::{Coverage, Scope};
@@ -36,17 +35,17 @@ impl Picture {
         let is_repository = !scope.is_broad && layout.common_dir.join("objects").is_dir();
         let objects =
             is_repository.then(|| Vault::of(store, &layout.common_dir).update(store, watch));
-        let held = objects.transpose()?.map(|update| !update.incomplete);
-        let tracked = Tracked::read(layout, scope.home.as_deref(), held == Some(true));
+        let (objects, mut found) = (objects.transpose()?, Findings::default());
+        let is_held = objects.as_ref().is_some_and(|update| !update.incomplete);
+        objects.into_iter().for_each(|update| found.add_objects(&layout.common_dir, update));
+        let tracked = Tracked::read(layout, scope.home.as_deref(), is_held);
 
         let last = Remembered::load(&store.last_tree());
         let first = Some(First { last, copied: 0.into(), cancelled });
         let coverage = Coverage::new(scope, &tracked);
         let examiner =
             Examiner { store, scope, coverage, watcher: watcher.as_ref(), started, first };
-        let unheld: BTreeSet<PathBuf> =
-            held.filter(|held| !held).map(|_| layout.common_dir.clone()).into_iter().collect();
-        let (mut tree, mut found) = (Tree::default(), Findings { unheld, ..Findings::default() });
+        let mut tree = Tree::default();
         // A tree that is not whole must never be taken for a checkpoint.
         let draft = path.with_extension("draft");
         if_found(fs::remove_file(&draft))?;

@@ -1,17 +1,19 @@
 //! A recorder at work: its store, its run, and its picture of the project.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use super::coverage::Scope;
 use super::picture::Picture;
 use super::scan::Findings;
 use super::{notice, recover};
-use crate::undo::capture::capture_path;
+use crate::undo::capture::{TICK, capture_path};
 use crate::undo::git::as_step;
 use crate::undo::restore::is_void;
 use crate::undo::state::{Author, Change, State, now};
@@ -31,6 +33,8 @@ pub struct Recording {
     /// How many commands are running.
     commands: usize,
     has_jobs: bool,
+    /// When the picture was last brought up to date.
+    looked: u64,
     notices: Vec<String>,
 }
 
@@ -57,6 +61,7 @@ impl Recording {
             picture,
             commands: 0,
             has_jobs: false,
+            looked: 0,
             notices,
         })
     }
@@ -80,6 +85,7 @@ impl Recording {
                 thread.join().map_err(|_| io::Error::other("a scan failed"))??;
             self.notices.extend(notice::left_out(&self.scope.layout.root, &found));
             (self.first, self.picture) = (None, Some(picture));
+            outlast(&found.lost);
         }
         if self.store.is_nearly_full()? {
             self.store.prune_if_due()?;
@@ -191,12 +197,15 @@ impl Recording {
         self.notices.extend(notice::unheld(&layout.root, &unheld));
         if let Some(author) = author {
             changes.retain(|change| except.iter().all(|other| other.path != change.path));
-            let step = as_step(&self.store, layout, changes, lost)?;
+            let step = as_step(&self.store, layout, changes, lost, self.looked)?;
             let files = step.changes.iter().filter(|it| matches!(it.after, State::File(_)));
             let files = files.filter(|it| layout.git_folder(&it.path).is_none());
             changed = files.map(|change| change.path.clone()).collect();
             self.log(author, step)?;
+        } else {
+            outlast(&lost);
         }
+        self.looked = now();
         self.picture.iter().try_for_each(|picture| picture.save(&patches))?;
         Ok(changed)
     }
@@ -226,6 +235,14 @@ impl Recording {
         let thread = Some(thread::Builder::new().name("undo-first".into()).spawn(take)?);
         self.first = Some(FirstCheckpoint { thread, waiters, cancelled });
         Ok(())
+    }
+}
+
+/// If the person has removed objects, lets the files' clock move on, so that an undo of what comes
+/// next does not bring them back.
+fn outlast(lost: &BTreeSet<PathBuf>) {
+    if !lost.is_empty() {
+        thread::sleep(Duration::from_nanos(TICK + 1));
     }
 }
 

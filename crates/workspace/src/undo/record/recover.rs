@@ -55,7 +55,7 @@ fn complete(store: &Store, run: &Found, header: &Header) -> io::Result<()> {
     };
     let is_agents = run.status.author == Some(Author::Agent);
     let (mut agents, mut late): (Vec<_>, Vec<_>) = edits.into_iter().partition(is_in_time);
-    let step = as_step(store, &header.layout, changes, lost)?;
+    let step = as_step(store, &header.layout, changes, lost, header.started)?;
     for change in step.changes {
         if is_agents && is_in_time(&change) { agents.push(change) } else { late.push(change) }
     }

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 use super::examine::Examiner;
 use super::tree::Tree;
+use crate::undo::git::Update;
 use crate::undo::parallel;
 use crate::undo::state::{Change, State};
 use crate::undo::store::journal;
@@ -83,6 +84,13 @@ pub struct Findings {
     pub patches: Vec<u8>,
 }
 
+impl Findings {
+    pub fn add_objects(&mut self, git_dir: &Path, update: Update) {
+        self.lost.extend(update.lost.then(|| git_dir.to_owned()));
+        self.unheld.extend(update.incomplete.then(|| git_dir.to_owned()));
+    }
+}
+
 /// Walks from `visits`. A first checkpoint passes its tree's `file`, to be written as it goes.
 pub fn walk(
     examiner: &Examiner,
@@ -95,8 +103,9 @@ pub fn walk(
         let threads = batch.len() / FOLDERS_PER_THREAD;
         for finding in parallel::map(&batch, threads, |visit| examiner.examine(tree, visit))? {
             finding.folders.into_iter().for_each(|folder| visits.add_whole(folder));
-            found.lost.extend(finding.lost);
-            found.unheld.extend(finding.unheld);
+            if let Some((git_dir, update)) = finding.objects {
+                found.add_objects(&git_dir, update);
+            }
             found.needs_rescan |= finding.has_other_names;
             if finding.patch.entries.is_empty() {
                 continue;

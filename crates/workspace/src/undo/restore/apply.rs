@@ -121,8 +121,7 @@ impl Plan<'_> {
     fn remove_packed_refs(&self, failures: &mut Failures) {
         let is_removed =
             |path: &Path| self.moves.get(path).is_some_and(|it| it.1.content().is_none());
-        let refs =
-            self.moves.keys().filter(|path| is_removed(path)).filter_map(|it| self.layout.part(it));
+        let refs = self.moves.keys().filter_map(|it| self.layout.part(it));
         let git_dirs: BTreeSet<_> = refs.filter(|it| it.1 == Part::Ref).map(|it| it.0).collect();
         for git_dir in git_dirs {
             if let Err(error) = refs::remove_packed(git_dir, is_removed) {

@@ -32,7 +32,10 @@ const DYING: Duration = Duration::from_millis(500);
 /// Why nothing was undone, redone or shown.
 #[derive(Debug, thiserror::Error)]
 pub enum UndoError {
-    /// No prompt's changes are left to take back or show.
+    /// No prompt's changes are left to show.
+    #[error("No changes by Trench are on record.")]
+    NothingToShow,
+    /// No prompt's changes are left to take back.
     #[error("Nothing to undo: no changes by Trench are on record.")]
     NothingToUndo,
     /// No undo is left to take back.
@@ -188,8 +191,8 @@ impl History {
     /// What [`History::undo`] would take back.
     pub fn diff(&self, options: &Options) -> Result<PromptDiff, UndoError> {
         let turn = self.take_turn(options, options.session.as_deref())?;
-        let turn = turn.ok_or(UndoError::NothingToUndo)?;
-        let prompt = turn.read(turn.latest(false).ok_or(UndoError::NothingToUndo)?)?;
+        let turn = turn.ok_or(UndoError::NothingToShow)?;
+        let prompt = turn.read(turn.latest(false).ok_or(UndoError::NothingToShow)?)?;
         Ok(diff::diff(&turn.store, &prompt, options.jobs)?)
     }
 

@@ -1,6 +1,7 @@
 //! Decides what an undo or redo will change, and what it must leave. Nothing is written here.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -148,13 +149,13 @@ impl<'a> Plan<'a> {
         let removed =
             self.moves.iter().filter(|(_, (from, to))| from.is_folder() && !to.is_folder());
         for folder in removed.rev().map(|(path, _)| path.clone()).collect::<Vec<_>>() {
-            let goes = |name| {
+            let goes = |name: &OsString| {
                 let path = folder.join(name);
                 let is_disposable = |(_, part): (&Path, Part)| part.goes_with_its_folder();
                 self.removes(&path) || self.layout.part(&path).is_some_and(is_disposable)
             };
-            if !names_in(&folder).into_iter().all(goes) {
-                self.leave(&folder, Reason::NotEmpty);
+            if let Some(name) = names_in(&folder).into_iter().filter(|name| !goes(name)).min() {
+                self.leave(&folder, Reason::NotEmpty(name.into()));
             }
         }
         let mut usable = HashSet::new();

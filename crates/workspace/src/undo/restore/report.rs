@@ -75,7 +75,9 @@ pub enum Reason {
     Stashed,
     Either,
     NotCovered(Why),
-    NotEmpty,
+    /// With a name in it that stays.
+    NotEmpty(PathBuf),
+    Used,
     NoFolder,
     Inexact,
     Failed(String),
@@ -105,7 +107,8 @@ impl fmt::Display for Reason {
                 out.write_str("changed while only a job ran, or after Trench was killed")
             }
             Reason::NotCovered(why) => write!(out, "not covered by undo: {why}"),
-            Reason::NotEmpty => out.write_str("it holds files that stay"),
+            Reason::NotEmpty(name) => write!(out, "it still holds {}", shown("/".as_ref(), name)),
+            Reason::Used => out.write_str("it holds work of yours that redo could not bring back"),
             Reason::NoFolder => out.write_str("its folder is no longer there"),
             Reason::Inexact => out.write_str("restored as git holds it, without git's conversions"),
             Reason::Failed(error) => write!(out, "failed: {error}"),

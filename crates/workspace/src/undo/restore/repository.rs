@@ -137,7 +137,7 @@ impl Plan<'_> {
     fn leave_repository(&mut self, git_dir: &Path) {
         self.moves.retain(|path, _| !path.starts_with(git_dir));
         self.left.retain(|path, _| !path.starts_with(git_dir));
-        let reason = if self.force { Reason::NotEmpty } else { Reason::Changed };
+        let reason = if self.force { Reason::Used } else { Reason::Changed };
         self.left.insert(git_dir.to_owned(), reason);
     }
 

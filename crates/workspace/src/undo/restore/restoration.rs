@@ -81,7 +81,8 @@ pub fn restore(
         from != to && failures.get(path).is_none_or(|it| *it == Reason::Inexact)
     });
     plan.left.extend(failures);
-    let mut git = put_back_objects(&mut plan, &repositories, action, header.started);
+    let since = repositories.iter().map(|it| it.since).min().unwrap_or(header.started);
+    let mut git = put_back_objects(&mut plan, &repositories, action, since);
     git.extend(describe_git(&plan, &before, &repositories));
 
     let is_unmade = |change: &Change| {
@@ -205,7 +206,7 @@ fn report(plan: Plan, prompt: &Prompt, action: Action, resumed: bool, git: Vec<S
     });
     let left = plan.left.iter().filter(|&(path, reason)| {
         let is_explained = explains(&mut plan.left.range(path.clone()..).map(|it| it.0), path);
-        *reason != Reason::NotEmpty || !(is_explained || layout.part(path).is_some())
+        !matches!(reason, Reason::NotEmpty(_)) || !(is_explained || layout.part(path).is_some())
     });
     Report {
         action,

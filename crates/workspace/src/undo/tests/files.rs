@@ -115,6 +115,13 @@ fn small_ignored_files_are_covered_and_output_is_not() {
 }
 
 #[test]
+fn a_new_folder_stays_for_the_output_in_it_and_says_so() {
+    let mut scratch = Scratch::new("");
+    scratch.agent("mkdir -p app/__pycache__; echo 1 > app/a.py");
+    assert_has(&scratch.undo(), "removed  app/a.py\n  skipped  app (it still holds __pycache__)");
+}
+
+#[test]
 fn a_change_to_gitignore_does_not_make_old_files_look_new() {
     let mut scratch = Scratch::repository("echo dist > .gitignore; mkdir dist; echo 1 > dist/x");
     scratch.settings.max_events = 0;

@@ -215,14 +215,18 @@ fn nothing_in_a_git_folder_can_make_undo_wait_or_run_anything() {
 }
 
 #[test]
-fn objects_that_a_command_rewrote_are_repaired() {
-    for max_events in [0, 1000] {
+fn gits_files_that_a_command_rewrote_are_repaired() {
+    let everything =
+        "for f in $(find . -type f); do LC_ALL=C tr xP1 yQ2 < $f > ../t; mv -f ../t $f; done";
+    for (max_events, script) in [
+        (0, everything),
+        (1000, everything),
+        (1000, "echo junk | tee .git/packed-refs > .git/index"),
+    ] {
         let mut scratch = with_history();
         scratch.settings.max_events = max_events;
         let before = scratch.person(GIT);
-        scratch.agent(
-            "for f in $(find . -type f); do LC_ALL=C tr xP1 yQ2 < $f > ../t; mv -f ../t $f; done",
-        );
+        scratch.agent(script);
         scratch.undo();
         assert_eq!(scratch.person(GIT), before);
     }
@@ -252,6 +256,21 @@ fn not_even_force_loses_the_persons_commits_in_a_repository_that_the_agent_made(
 
     scratch.person("git branch mine; git gc -q");
     let before = scratch.person(GIT);
-    assert_has(&scratch.undo_with(&FORCE), "skipped  .git (it holds files that stay)");
+    assert_has(&scratch.undo_with(&FORCE), "skipped  .git (it holds work of yours");
     assert_eq!(scratch.person(GIT), before);
+}
+
+#[test]
+fn history_that_the_person_purged_earlier_stays_away() {
+    for restarts in [false, true] {
+        let mut scratch = Scratch::repository("echo secret > a");
+        let purged = format!("! git cat-file -e {}", scratch.person("git rev-parse HEAD:a"));
+        scratch.agent("true");
+        scratch.recorder.take_if(|_| restarts);
+        scratch.person(
+            "echo 1 > a; git commit -qa --amend -m clean
+             git reflog expire --expire=now --all; git gc -q --prune=now",
+        );
+        scratch.round_trip("echo 2 > a; git commit -qam agent", &purged);
+    }
 }
