@@ -18,11 +18,15 @@ pub fn inline(text: &str, base: Style) -> Line {
     for (event, range) in Parser::new_ext(&source, Options::ENABLE_STRIKETHROUGH).into_offset_iter()
     {
         let style = styles.last().copied().unwrap_or(base);
-        // Among programmers, this is `__init__` far more often than emphasis.
-        let is_name = source[range.clone()].starts_with("__");
+        // Among programmers, these are `__init__` and `2*3*4` far more often than emphasis.
+        let is_code = source[range.clone()].starts_with("__")
+            || source[..range.start].ends_with(|c: char| c.is_ascii_alphanumeric() || c == ')');
         match event {
-            Event::Start(Tag::Strong) | Event::End(TagEnd::Strong) if is_name => {
-                line.push(style, "__");
+            Event::Start(Tag::Strong) | Event::End(TagEnd::Strong) if is_code => {
+                line.push(style, &source[range][..2]);
+            }
+            Event::Start(Tag::Emphasis) | Event::End(TagEnd::Emphasis) if is_code => {
+                line.push(style, &source[range][..1]);
             }
             Event::Start(Tag::Strong) => styles.push(style | BOLD),
             Event::Start(Tag::Emphasis) => styles.push(style | ITALIC),

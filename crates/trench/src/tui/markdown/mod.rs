@@ -223,6 +223,15 @@ mod tests {
     }
 
     #[test]
+    fn what_is_code_to_a_programmer_loses_no_character() {
+        let shown = |source| rendered([source], 80).last().map(Line::to_string);
+        for source in ["2*3*4", "a**2 + b**2", "(a)*b*c", "*.rs and *.py", "~/a ~/b", "a_b_c"] {
+            assert_eq!(shown(source).as_deref(), Some(source));
+        }
+        assert_eq!(shown("| `a|b` | c\\|d<br>e |").as_deref(), Some("a|b  c|d e"));
+    }
+
+    #[test]
     fn where_the_stream_is_cut_makes_no_difference() {
         for width in [1, 2, 7, 24, 80] {
             assert_eq!(

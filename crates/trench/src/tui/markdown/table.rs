@@ -51,7 +51,12 @@ fn cells(row: &str) -> Vec<String> {
     let row = row.trim().replace("\\|", "\n");
     let row = row.strip_prefix('|').unwrap_or(&row);
     let row = row.strip_suffix('|').unwrap_or(row);
-    row.split('|').map(|cell| cell.trim().replace('\n', "|")).collect()
+    let (has_code, mut in_code) = (row.matches('`').count().is_multiple_of(2), false);
+    let divides = |c| {
+        in_code ^= has_code && c == '`';
+        c == '|' && !in_code
+    };
+    row.split(divides).map(|cell| cell.trim().replace('\n', "|").replace("<br>", " ")).collect()
 }
 
 /// Narrow columns get what they need, and wide ones share the rest.

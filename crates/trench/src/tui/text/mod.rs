@@ -11,7 +11,7 @@ use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
 use crate::inert::inert;
-use style::{DIM, PLAIN, Style};
+use style::{CYAN, DIM, PLAIN, Style, UNBROKEN};
 
 /// One line of styled text. The terminal wraps one that is too wide, and then copies it whole.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -118,11 +118,25 @@ struct Cell<'a> {
 
 /// `text` in one style, wrapped at words, after `mark` and then in line with its end.
 pub fn paragraph(mark: &Line, style: Style, text: &str, width: usize) -> Vec<Line> {
-    let indent = Line::spaces(mark.width());
-    let wrap = |(index, line)| {
-        Line::new(style, line).wrap(width, if index == 0 { mark } else { &indent }, &indent)
+    hang(mark, text.lines().map(|line| Line::new(style, line)), width)
+}
+
+/// A [`paragraph`] of Trench's own, in which backticks mark what can be typed.
+pub fn message(mark: &Line, style: Style, text: &str, width: usize) -> Vec<Line> {
+    let marked = |text: &str| {
+        if text.matches('`').count() % 2 == 1 {
+            return Line::new(style, text);
+        }
+        let pieces = text.split('`').zip([style, CYAN | UNBROKEN].into_iter().cycle());
+        pieces.fold(Line::default(), |line, (piece, style)| line.with(style, piece))
     };
-    text.lines().enumerate().flat_map(wrap).collect()
+    hang(mark, text.lines().map(marked), width)
+}
+
+fn hang(mark: &Line, lines: impl Iterator<Item = Line>, width: usize) -> Vec<Line> {
+    let indent = Line::spaces(mark.width());
+    let leads = std::iter::once(mark).chain(std::iter::repeat(&indent));
+    lines.zip(leads).flat_map(|(line, lead)| line.wrap(width, lead, &indent)).collect()
 }
 
 /// The last `bytes` of `text`, or a little less.

@@ -11,7 +11,7 @@ use trench_agent::{Event, Todo};
 
 use super::markdown::Markdown;
 use super::text::style::{BOLD, CYAN, DIM, MAGENTA, PLAIN, RED};
-use super::text::{Line, amounts, keep_last, paragraph, tail};
+use super::text::{Line, amounts, keep_last, message, paragraph, tail};
 use super::widgets::{folded, todo};
 use call::{Call, Ending, Shown};
 use folds::{Fold, Folds, thought};
@@ -104,15 +104,15 @@ impl Transcript {
     }
 
     pub fn note(&mut self, text: &str) {
-        self.print(paragraph(&Line::new(DIM, "· "), PLAIN, text, self.width));
+        self.print(message(&Line::new(DIM, "· "), PLAIN, text, self.width));
     }
 
     pub fn warn(&mut self, text: &str) {
-        self.print(paragraph(&Line::new(BOLD | MAGENTA, "! "), PLAIN, text, self.width));
+        self.print(message(&Line::new(BOLD | MAGENTA, "! "), PLAIN, text, self.width));
     }
 
     pub fn fail(&mut self, text: &str) {
-        self.print(paragraph(&Line::new(RED, "■ "), RED, text, self.width));
+        self.print(message(&Line::new(RED, "■ "), RED, text, self.width));
     }
 
     /// Prints the latest output in full. Each time, it goes one further back.

@@ -1,6 +1,6 @@
 //! Steering, interrupting and waiting while the agent works.
 
-use trench_testkit::{Server, Turn};
+use trench_testkit::{Server, Turn, json};
 
 use super::{ESC, IDLE, UP, open, run, run_until_go, say, write, written};
 use crate::{project, wait_for};
@@ -73,4 +73,34 @@ fn full_output_is_one_key_away() {
     say(&terminal, "Go.", "Done.");
     assert!(!terminal.wait_for("4 more lines (ctrl-o)").text().contains("<a>"));
     terminal.send("\x0f").wait_for("<a>\n<b>");
+}
+
+#[test]
+fn a_sub_agents_reading_passes_by_under_its_task() {
+    let server = Server::start([
+        Turn::call("delegate", json!({"task": "Look around."})),
+        Turn::call("read_file", json!({"path": "notes"})),
+        run_until_go(),
+        Turn::text("Its own report."),
+        Turn::text("Done."),
+    ]);
+    let project = project();
+    project.write("notes", "blue\n");
+    let terminal = open(&project, &server, &[]);
+    terminal.enter("Go.").wait_for("• Delegate Look around.").wait_for("  Read notes");
+    project.write("go", "");
+    let text = terminal.wait_for("Done.").wait_for(IDLE).text();
+    assert!(
+        text.contains("• Delegate") && !text.contains("notes") && !text.contains("report"),
+        "{text}"
+    );
+}
+
+#[test]
+fn a_retry_says_that_the_reply_above_it_is_void() {
+    let (project, server) =
+        (project(), Server::start([Turn::text("Half").cut(), Turn::text("Whole.")]));
+    let terminal = open(&project, &server, &[]);
+    say(&terminal, "Go.", "Whole.");
+    terminal.wait_for("Half\n").wait_for("void");
 }
