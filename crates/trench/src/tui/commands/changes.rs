@@ -16,8 +16,8 @@ const FILES: &str = "Files only";
 
 pub async fn diff(talk: &mut Conversation) -> Result<()> {
     let changes = match talk.console.attend(talk.agent.diff(), |_| None).await {
-        Err(UndoError::NothingToUndo) => {
-            talk.note("There are no changes to show.");
+        Err(nothing @ UndoError::NothingToShow) => {
+            talk.note(&nothing.to_string());
             return Ok(());
         }
         changes => changes?,

@@ -14,7 +14,7 @@ fn changes_are_shown_undone_redone_and_rewound() {
     let server = Server::start(turns.into_iter().chain([Turn::text("Three.")]));
     let project = project();
     let terminal = open(&project, &server, &[]);
-    say(&terminal, "/diff", "no changes to show");
+    say(&terminal, "/diff", "· No changes");
     say(&terminal, "Make alpha.", "One.");
     say(&terminal, "Make beta.", "Two.");
     say(&terminal, "/diff", "new file");
