@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 use trench_testkit::{Server, Terminal, Turn, Wire, json};
 
@@ -196,6 +196,7 @@ fn long_day(desk: &Desk) -> Result<Vec<f64>> {
             figures.push(memory::of_tree(terminal.id()) as f64 / 1e6);
         }
     }
+    ensure!(server.timings().len() >= 2_000, "not every turn ran its command");
     std::thread::sleep(Duration::from_secs(1));
     let (cpu, written) = (cpu_time(terminal.id())?, terminal.output().len());
     std::thread::sleep(REST);
