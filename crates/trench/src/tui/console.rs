@@ -244,6 +244,7 @@ impl Console {
             } else {
                 Some(self.next_frame)
             };
+            let wake = if self.state.prompt.completion.advance() { Some(now) } else { wake };
             if let Some(intent) = self.wait(wake).await? {
                 return Ok(intent);
             }

@@ -45,7 +45,7 @@ pub fn tell_of_files(text: &str, project: &Project, agent: &mut Agent) {
             && let Ok(text) = Text::new(&bytes)
         {
             room = room.saturating_sub(bytes.len() as u64);
-            let text = agent.mask_file(&path, &text.view());
+            let text = agent.mask_file(&path, text.view());
             agent.tell(&format!("The user attached {name}:\n{text}"));
         }
     }

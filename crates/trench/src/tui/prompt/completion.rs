@@ -46,6 +46,11 @@ impl Completion {
         self.open = Some(Open { word: start..before.len(), is_command, menu });
     }
 
+    /// Goes on matching a large project's files, and returns whether there was any of that to do.
+    pub fn advance(&mut self) -> bool {
+        self.open.as_mut().is_some_and(|open| open.menu.advance())
+    }
+
     pub fn wants_files(&self) -> bool {
         self.files.is_none() && self.open.as_ref().is_some_and(|open| !open.is_command)
     }

@@ -49,6 +49,7 @@ impl Prompt {
             self.search = None;
             return None;
         }
+        while matches!(key, Key::Tab | Key::Enter) && self.completion.advance() {}
         let has_menu = self.completion.menu().is_some();
         let caret = self.editor.caret();
         match key {

@@ -1,6 +1,7 @@
 //! A list that narrows as one types, with one item selected.
 
 use std::cmp::Reverse;
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
@@ -13,6 +14,8 @@ use crate::tui::text::style::{BOLD, CYAN, DIM, PLAIN};
 const ROWS: usize = 10;
 /// Only so much of a label is matched and shown.
 const MAX_LABEL: usize = 400;
+/// So many items are matched in a few milliseconds.
+const SLICE: usize = 5_000;
 
 #[derive(Clone, Debug, Default)]
 pub struct Item {
@@ -40,19 +43,30 @@ impl Item {
     }
 }
 
+/// An item that matches. The best sorts first.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Match {
+    is_inexact: bool,
+    score: Reverse<u32>,
+    index: usize,
+}
+
 #[derive(Default)]
 pub struct Menu {
     items: Arc<[Item]>,
     query: String,
-    /// The items that match, best first.
-    matches: Vec<usize>,
+    /// Best first.
+    matches: Vec<Match>,
+    /// The items that have yet to be matched with the query.
+    pending: VecDeque<usize>,
     selected: usize,
 }
 
 impl Menu {
     pub fn new(items: impl Into<Arc<[Item]>>) -> Self {
         let items = items.into();
-        Menu { matches: (0..items.len()).collect(), items, ..Menu::default() }
+        let matches = (0..items.len()).map(|index| Match { index, ..Match::default() }).collect();
+        Menu { matches, items, ..Menu::default() }
     }
 
     /// Adds items that came late, without moving the selection from the item that it is on.
@@ -62,34 +76,51 @@ impl Menu {
             self.items.iter().cloned().chain(more.into_iter().filter(is_new)).collect();
         let before = std::mem::replace(self, Menu::new(items));
         self.narrow(&before.query);
-        let chosen = before.matches.get(before.selected);
-        self.selected = self.matches.iter().position(|index| Some(index) == chosen).unwrap_or(0);
+        self.finish();
+        let chosen = before.matches.get(before.selected).map(|it| it.index);
+        self.selected = self.matches.iter().position(|it| Some(it.index) == chosen).unwrap_or(0);
     }
 
+    /// Begins to match `query`. Among very many items, [`Menu::advance`] has the rest to do.
     pub fn narrow(&mut self, query: &str) {
         if query == self.query {
             return;
         }
-        // A longer query can only match fewer, which keeps typing quick in a large project.
-        if !query.starts_with(&self.query) {
-            self.matches = (0..self.items.len()).collect();
+        // A longer query can only match fewer, and its best are likely among the best so far.
+        let matched = std::mem::take(&mut self.matches).into_iter().map(|it| it.index);
+        self.pending = match query.starts_with(&self.query) {
+            true => matched.chain(self.pending.drain(..)).collect(),
+            false => (0..self.items.len()).collect(),
+        };
+        (self.query, self.selected) = (query.to_owned(), 0);
+        self.advance();
+    }
+
+    /// Matches some more items, so few that no key waits. Returns whether there were any.
+    pub fn advance(&mut self) -> bool {
+        let Menu { items, query, matches, pending, .. } = self;
+        if pending.is_empty() {
+            return false;
         }
         let pattern =
             Pattern::new(query, CaseMatching::Smart, Normalization::Smart, AtomKind::Fuzzy);
         let (mut matcher, mut buffer) = (Matcher::new(Config::DEFAULT.match_paths()), Vec::new());
-        let score = |index: &usize| {
-            let label = self.items[*index].short_label();
+        matches.extend(pending.drain(..SLICE.min(pending.len())).filter_map(|index| {
+            let label = items[index].short_label();
             let score = pattern.score(Utf32Str::new(label, &mut buffer), &mut matcher)?;
-            Some((label != query, Reverse(score), *index))
-        };
-        let mut scored: Vec<_> = self.matches.iter().filter_map(score).collect();
-        scored.sort_unstable();
-        self.matches = scored.into_iter().map(|(.., index)| index).collect();
-        (self.query, self.selected) = (query.to_owned(), 0);
+            Some(Match { is_inexact: label != query, score: Reverse(score), index })
+        }));
+        matches.sort();
+        true
+    }
+
+    /// Matches all that is left.
+    pub fn finish(&mut self) {
+        while self.advance() {}
     }
 
     pub fn selected(&self) -> Option<&Item> {
-        Some(&self.items[*self.matches.get(self.selected)?])
+        Some(&self.items[self.matches.get(self.selected)?.index])
     }
 
     /// Moves the selection, or returns `false` if the key is not one that does.
@@ -109,7 +140,7 @@ impl Menu {
         let most = ROWS.min(height.saturating_sub(1)).max(1);
         let first =
             self.selected.saturating_sub(most / 2).min(self.matches.len().saturating_sub(most));
-        let shown = self.matches.iter().skip(first).take(most).map(|index| &self.items[*index]);
+        let shown = self.matches.iter().skip(first).take(most).map(|it| &self.items[it.index]);
         let width_of = |text: &str| Line::new(PLAIN, text).width();
         let labels = shown.clone().map(|item| width_of(item.short_label())).max().unwrap_or(0);
         let details = shown.clone().map(|item| width_of(&item.detail)).max().unwrap_or(0);
@@ -125,5 +156,21 @@ impl Menu {
             rows.push(Line::new(DIM, format!("  {} of {}", self.selected + 1, self.matches.len())));
         }
         rows
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_best_of_very_many_is_found_however_fast_one_types() {
+        let names = (0..3 * SLICE).map(|n| format!("m/a/i/n/{n}")).chain(["main".to_owned()]);
+        let mut menu = Menu::new(names.map(|name| Item::new(name, "")).collect::<Vec<_>>());
+        ["m", "mx", "ma", "main"].iter().for_each(|query| menu.narrow(query));
+        assert_eq!(menu.matches.len(), SLICE);
+        menu.finish();
+        assert_eq!(menu.selected().map(Item::value), Some("main"));
+        assert_eq!(menu.matches.len(), 3 * SLICE + 1);
     }
 }

@@ -47,6 +47,7 @@ impl Picker {
             _ => self.query.press(key),
         }
         self.menu.narrow(self.query.text());
+        self.menu.finish();
         None
     }
 

@@ -35,7 +35,7 @@ fn a_sentence_typed_at_a_question_refuses_with_that_comment() {
 fn n_refuses_and_esc_stops() {
     let (project, server) = (project(), Server::start([run("touch a"), run("touch b")]));
     let terminal = open(&project, &server, &["--mode", "ask"]);
-    terminal.enter("Go.").wait_for("touch a").send("n");
+    terminal.enter("Go.").wait_for("  touch a").send("n");
     terminal.wait_for("  touch b").send(ESC).wait_for("■ Interrupted.").wait_for(IDLE);
     assert!(!project.path("a").exists() && !project.path("b").exists());
 }
