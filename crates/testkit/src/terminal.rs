@@ -17,6 +17,8 @@ const PATIENCE: Duration = Duration::from_secs(60);
 const SCROLLBACK: usize = 30_000;
 const UPDATE_BEGINS: &[u8] = b"\x1b[?2026h";
 const UPDATE_ENDS: &[u8] = b"\x1b[?2026l";
+const WRAP_ON: &[u8] = b"\x1b[?7h";
+const WRAP_OFF: &[u8] = b"\x1b[?7l";
 
 /// A terminal with one program in it. Dropping it ends the program.
 pub struct Terminal {
@@ -34,6 +36,7 @@ struct Emulator {
     shown: usize,
     /// Where the update starts that has not ended yet.
     open: Option<usize>,
+    wraps: bool,
 }
 
 impl Emulator {
@@ -49,8 +52,29 @@ impl Emulator {
             }
         }
         let ready = self.open.unwrap_or(self.output.len());
-        self.parser.process(&self.output[self.shown..ready]);
-        self.shown = ready;
+        while self.shown < ready {
+            self.show_some(ready);
+        }
+    }
+
+    /// The parser knows no way to turn wrapping off. So while it is off, the parser gets a byte at
+    /// a time, and the cursor is kept in the last column.
+    fn show_some(&mut self, ready: usize) {
+        let rest = &self.output[self.shown..ready];
+        let length = match self.wraps {
+            true => rest.iter().position(|byte| *byte == b'l').map_or(rest.len(), |at| at + 1),
+            false => 1,
+        };
+        let column = |parser: &vt100::Parser| parser.screen().cursor_position().1;
+        let before = column(&self.parser);
+        self.parser.process(&rest[..length]);
+        self.shown += length;
+        let (after, edge) = (column(&self.parser), self.parser.screen().size().1.get());
+        if !self.wraps && after == edge && after > before {
+            self.parser.process(b"\x1b[D");
+        }
+        let shown = &self.output[..self.shown];
+        self.wraps = shown.ends_with(WRAP_ON) || (self.wraps && !shown.ends_with(WRAP_OFF));
     }
 }
 
@@ -77,7 +101,7 @@ impl Terminal {
         let child = unsafe { command.pre_exec(take_terminal) }.spawn().unwrap();
 
         let parser = vt100::Parser::new(positive(rows), positive(columns), SCROLLBACK);
-        let emulator = Emulator { parser, output: Vec::new(), shown: 0, open: None };
+        let emulator = Emulator { parser, output: Vec::new(), shown: 0, open: None, wraps: true };
         let shared = Arc::new((Mutex::new(emulator), Condvar::new()));
         let (mut reader, emulator) = (master.try_clone().unwrap(), shared.clone());
         std::thread::spawn(move || {
