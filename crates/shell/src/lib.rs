@@ -13,6 +13,7 @@ mod rules;
 mod running;
 mod sandbox;
 mod shell;
+mod stamp;
 
 pub use jobs::{Job, JobState, Jobs};
 pub use output::{Mask, Shaping, is_note};

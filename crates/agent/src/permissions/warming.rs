@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use trench_model::ToolCall;
 use trench_shell::Sandbox;
 
 use crate::{Control, Extension, Mode, Verdict};
 
-/// By then the request has gone out, and no real model has answered.
+/// By then the request has gone out, and hardly any model has answered.
 const DELAY: Duration = Duration::from_millis(50);
 
 pub(crate) struct Warming {
@@ -24,6 +25,14 @@ impl Extension for Warming {
                 tokio::time::sleep(DELAY).await;
                 sandbox.warm();
             });
+        }
+        Verdict::Pass
+    }
+
+    /// A model that has answered sooner than that may ask for a command just as soon.
+    async fn before_tool(&self, _call: &ToolCall) -> Verdict {
+        if self.control.mode() != Mode::Full {
+            self.sandbox.warm();
         }
         Verdict::Pass
     }

@@ -62,7 +62,7 @@ impl Guard {
     /// so that it can still be given an identity and a remote.
     pub fn pins(&mut self, policy: &Policy) -> &[PathBuf] {
         if self.running == 0 {
-            self.surveyor.linked = super::linked_controls(policy);
+            self.surveyor.linked = policy.linked.paths(policy);
             if self.accepted.is_empty() || !self.pinned.is_empty() {
                 self.pinned = super::controls(policy, &self.surveyor.linked);
             }

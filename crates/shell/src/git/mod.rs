@@ -5,6 +5,7 @@
 
 mod config;
 mod guard;
+mod linked;
 mod survey;
 mod watch;
 
@@ -14,14 +15,12 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::Policy;
-use crate::policy::resolve;
 pub(crate) use guard::Guard;
+pub(crate) use linked::Linked;
 pub(crate) use watch::{SharedGuard, Watch};
 
 /// More than any config or hook script holds.
 const MAX_FILE: u64 = 4 << 20;
-/// As in git.
-const MAX_INCLUDES: usize = 10;
 
 /// The git folders of the project and of the added folders.
 fn git_dirs(policy: &Policy) -> Vec<PathBuf> {
@@ -42,51 +41,6 @@ fn controls(policy: &Policy, linked: &[PathBuf]) -> Vec<PathBuf> {
     let mut controls: Vec<_> = inside.chain(pointers).chain(linked.iter().cloned()).collect();
     controls.retain(|path| path.symlink_metadata().is_ok_and(|found| !found.is_symlink()));
     controls
-}
-
-/// Hooks and config that live outside git's own folder: `core.hooksPath`, included files, and
-/// the targets of links.
-pub(crate) fn linked_controls(policy: &Policy) -> Vec<PathBuf> {
-    let git_dirs = git_dirs(policy);
-    let mut hook_folders: Vec<_> = git_dirs.iter().map(|folder| folder.join("hooks")).collect();
-    let mut configs = vec![policy.home.join(".gitconfig"), policy.home.join(".config/git/config")];
-    configs
-        .extend(git_dirs.iter().flat_map(|dir| ["config", "config.worktree"].map(|n| dir.join(n))));
-    let expand = |base: &Path, value: &str| match value.strip_prefix("~/") {
-        Some(rest) => policy.home.join(rest),
-        None => base.join(value),
-    };
-    let mut linked = Vec::new();
-    for _ in 0..MAX_INCLUDES {
-        for file in std::mem::take(&mut configs) {
-            for (name, value) in config::entries(&read(&file, MAX_FILE).unwrap_or_default()) {
-                if name == "core.hookspath" {
-                    let folders = policy.roots().map(|root| resolve(&expand(root, &value)));
-                    hook_folders.extend(
-                        folders.filter(|path| policy.roots().all(|r| !r.starts_with(path))),
-                    );
-                } else if name == "include.path" || name == "includeif.path" {
-                    let included = resolve(&expand(file.parent().unwrap_or(&file), &value));
-                    if !linked.contains(&included) {
-                        linked.push(included.clone());
-                        configs.push(included);
-                    }
-                }
-            }
-        }
-    }
-    for folder in hook_folders {
-        let hooks = fs::read_dir(&folder).into_iter().flatten().flatten();
-        let links = hooks.filter(|hook| hook.file_type().is_ok_and(|kind| kind.is_symlink()));
-        linked.extend(links.map(|link| resolve(&link.path())));
-        // Husky's `_` holds only stubs, which run the scripts beside it.
-        if folder.ends_with(".husky/_") {
-            linked.extend(folder.parent().map(Path::to_owned));
-        }
-        linked.push(resolve(&folder));
-    }
-    linked.retain(|path| policy.roots().any(|root| path.starts_with(root) && path != root));
-    linked
 }
 
 /// The start of a regular file. Never waits, whatever a command has put in its place.

@@ -45,7 +45,7 @@ pub type Survey = BTreeMap<PathBuf, Control>;
 pub struct Surveyor {
     /// Work trees beyond the policy's: folders that commands started in, and nested repositories.
     pub work_trees: BTreeSet<PathBuf>,
-    /// See [`super::linked_controls`]. Not found afresh, or a command could choose what is read.
+    /// See [`super::Linked`]. Not found afresh, or a command could choose what is read.
     pub linked: Vec<PathBuf>,
     /// The change time of each index that was searched for nested repositories.
     indexes: BTreeMap<PathBuf, (i64, i64)>,

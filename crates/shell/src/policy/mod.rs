@@ -8,7 +8,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use crate::git;
+use crate::git::Linked;
 use layout::{Layout, Level};
 
 /// The folders of a session, from which every permission follows. All paths are absolute, with
@@ -35,6 +35,7 @@ pub struct Policy {
     pub withheld_env: Vec<String>,
     /// The variables that commands start with. Some of them move a cache or a credential store.
     pub(crate) env: Vec<(OsString, OsString)>,
+    pub(crate) linked: Linked,
     for_file_tools: OnceLock<Layout>,
 }
 
@@ -72,7 +73,7 @@ impl Policy {
         self.roots().filter_map(in_git).min() == Some(false)
             && self.level(&path) == Level::Write
             && !self.git_dirs.iter().any(|folder| path.starts_with(folder))
-            && !git::linked_controls(self).iter().any(|control| path.starts_with(control))
+            && !self.linked.paths(self).iter().any(|control| path.starts_with(control))
     }
 
     /// Whether the absolute `path` is in a credential store or in Trench's own folders.

@@ -11,11 +11,11 @@ use std::sync::Arc;
 
 use super::scratch::Scratch;
 use super::seatbelt::Seatbelt;
-use super::stamp::Stamp;
 use super::{Backend, Enforcement, SandboxError};
 use crate::git::SharedGuard;
 use crate::policy::layout::{Layout, Level};
 use crate::process::keeper::Keeper;
+use crate::stamp::{Kind, Stamp};
 use crate::{Access, Policy};
 
 /// Each is an idle process, and a session seldom uses more kinds of access by turns.
@@ -116,7 +116,7 @@ impl Cells {
         make_own_folders(policy, &layout, &scratch.own);
         let mut stamps = stamps(policy, &layout, &pins);
         let mut cell = confiner.confine(&layout, access.network)?;
-        stamps.extend(cell.listed.iter().map(|folder| Stamp::new(folder, true)));
+        stamps.extend(cell.listed.iter().map(|folder| Stamp::new(folder, Kind::Exact)));
         cell.env.push(("TMPDIR".into(), scratch.own.clone().into()));
         let cell = Arc::new(cell);
         if self.built.len() == MAX_CELLS {
@@ -193,14 +193,14 @@ fn make_own_folders(policy: &Policy, layout: &Layout, temp: &Path) {
 /// Protection clings to a file, so it lapses when the person's `git config` or `npm login` renames
 /// a new one into place. One stamp on a folder covers all credential stores in it, present or not.
 fn stamps(policy: &Policy, layout: &Layout, pins: &[PathBuf]) -> Vec<Stamp> {
-    let mut wanted: BTreeSet<_> = pins.iter().map(|pin| (pin.as_path(), true)).collect();
+    let mut wanted: BTreeSet<_> = pins.iter().map(|pin| (pin.as_path(), Kind::Exact)).collect();
     for (path, level) in layout.rules() {
         if level == Level::Hidden {
             let folder = path.ancestors().skip(1).find(|above| above.exists());
-            wanted.extend(folder.map(|folder| (folder, true)));
+            wanted.extend(folder.map(|folder| (folder, Kind::Exact)));
         } else if level == Level::Write || policy.readable.iter().any(|folder| folder == path) {
-            wanted.insert((path, false));
+            wanted.insert((path, Kind::Identity));
         }
     }
-    wanted.into_iter().map(|(path, exact)| Stamp::new(path, exact)).collect()
+    wanted.into_iter().map(|(path, kind)| Stamp::new(path, kind)).collect()
 }

@@ -7,7 +7,6 @@ mod hint;
 pub(crate) mod linux;
 mod scratch;
 mod seatbelt;
-mod stamp;
 mod standby;
 
 use std::ffi::OsString;

@@ -8,10 +8,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::environment;
-use super::stamp::Stamp;
 use crate::process::keeper::{Environment, Keeper};
 use crate::process::starting::Starting;
 use crate::process::wire::Launch;
+use crate::stamp::{Kind, Stamp};
 use crate::{Spawn, Stdin};
 
 /// What the shell runs meanwhile. It is one line, so that errors name the script's own lines.
@@ -47,7 +47,7 @@ pub struct Standby {
 impl Standby {
     /// `launch` is a shell that runs [`WAIT_FOR_SCRIPT`].
     pub fn start(keeper: &Arc<Keeper>, launch: Launch) -> io::Result<Self> {
-        let folder = Stamp::of_identity(launch.cwd.as_ref());
+        let folder = Stamp::new(launch.cwd.as_ref(), Kind::Identity);
         let shell = Starting::new(keeper, launch.clone(), true, false)?;
         Ok(Self { keeper: keeper.clone(), launch, folder, shell })
     }

@@ -167,5 +167,12 @@ fn file_tools_reach_the_project_but_not_what_steers_git() {
             let found = (policy.may_read(&scene.path(path)), policy.may_write(&scene.path(path)));
             assert_eq!(found, (read, write), "{path}");
         }
+        // Only an answer that rests on files of some age is kept.
+        for change in ["git config core.hooksPath new", "ln -s ../../new/file .git/hooks/x"] {
+            scene.by_hand("git config core.hooksPath .git/hooks; sleep 0.05");
+            assert!(policy.may_write(&scene.path("project/new/file")));
+            scene.by_hand(change);
+            assert!(!policy.may_write(&scene.path("project/new/file")), "{change}");
+        }
     });
 }
