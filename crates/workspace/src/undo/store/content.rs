@@ -1,6 +1,7 @@
 //! Putting content into the store, and getting it back from wherever it is held.
 
 use std::fs::File;
+use std::io::ErrorKind::{QuotaExceeded, StorageFull};
 use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
@@ -66,12 +67,16 @@ impl Store {
         if blobs.size()? + entry.size > room_for(entry, self.settings.max_store_bytes) {
             return Ok(Err(Why::StoreFull));
         }
-        let id = blobs.add(|data| match is_small {
+        let added = blobs.add(|data| match is_small {
             true => data.write_all(&small).map(|()| Some(id)),
             // A job may be writing to it, so the copy gets its own id.
             false => file.rewind().and_then(|()| copy_hashed(&file, entry.size, data)),
-        })?;
-        Ok(id.map(|id| entry.file(id)).ok_or(Why::Unreadable))
+        });
+        match added {
+            // One file that the disk has no room for must not cost the step all its others.
+            Err(error) if matches!(error.kind(), StorageFull | QuotaExceeded) => Ok(Err(Why::StoreFull)),
+            added => Ok(added?.map(|id| entry.file(id)).ok_or(Why::Unreadable)),
+        }
     }
 
     /// Keeps a file that is only ever replaced whole by a hard link, at no cost in space.

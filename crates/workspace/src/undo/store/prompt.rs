@@ -113,6 +113,7 @@ impl Prompt {
         match record {
             Record::Start(_) => {}
             Record::Step(author, step) => self.steps.push((author, step)),
+            Record::Failed(reason) if self.failures.contains(&reason) => {}
             Record::Failed(reason) => self.failures.push(reason),
             Record::Restoring(action, at, step) => {
                 self.restorations.push(Restoration { action, at, step, outcome: None });
