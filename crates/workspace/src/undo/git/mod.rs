@@ -25,7 +25,7 @@ use serde::{Deserialize, Serialize};
 pub use self::objects::Objects;
 use self::refs::Head;
 pub use self::step::as_step;
-pub use self::tracked::Tracked;
+pub use self::tracked::{Tracked, TrackedFile};
 pub use self::vault::{Update, Vault};
 use super::state::raw_path;
 use crate::Project;

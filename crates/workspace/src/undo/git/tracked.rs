@@ -1,14 +1,12 @@
 //! What git already knows about the project's files, which spares the first checkpoint from
 //! reading and copying them.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufReader};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-
-use bstr::ByteSlice;
 
 use super::objects::MAX_BLOB;
 use super::{Layout, index};
@@ -23,22 +21,22 @@ const SMALL_BYTES: u64 = 4 << 20;
 /// settings that are no longer to be seen.
 const SAMPLE_EVERY: usize = 200;
 
-/// The index, in 40 bytes a file. Paths are hashed.
+/// The index, in 40 bytes a file. Paths and names are hashed.
 #[derive(Default)]
 pub struct Tracked {
     hasher: RandomState,
     root_length: usize,
-    /// Sorted by `path`.
-    files: Vec<TrackedFile>,
-    folders: HashSet<u64>,
+    /// The files in each folder, sorted by `name`. A scan goes folder by folder, and finds them
+    /// here in a fraction of the time that one long list would take.
+    folders: HashMap<u64, Vec<TrackedFile>>,
     /// Whether the blobs are in the vault.
     held: bool,
     /// Whether git's configuration may make any file's bytes differ from its blob's.
     converts: bool,
 }
 
-struct TrackedFile {
-    path: u64,
+pub struct TrackedFile {
+    name: u64,
     /// Zero if it proves nothing.
     stamp: u64,
     id: Id,
@@ -49,36 +47,39 @@ impl Tracked {
     pub fn read(layout: &Layout, home: Option<&Path>, objects_held: bool) -> Tracked {
         let root_length = layout.root.as_os_str().len() + 1;
         let mut tracked = Tracked { root_length, ..Tracked::default() };
-        let bytes = tracked.add_entries(layout);
-        tracked.files.sort_unstable_by_key(|file| file.path);
+        let is_large = tracked.add_entries(layout).unwrap_or(false);
+        tracked.folders.values_mut().for_each(|files| files.sort_unstable_by_key(|file| file.name));
         let borrows = layout.common_dir.join("objects/info/alternates").exists();
-        let is_large =
-            bytes.is_ok_and(|bytes| bytes > SMALL_BYTES || tracked.files.len() > SMALL_FILES);
         tracked.held = objects_held && is_large && !borrows;
         tracked.converts |= tracked.held && may_convert(layout, home);
         tracked
     }
 
-    /// Returns the size of all the files.
-    fn add_entries(&mut self, layout: &Layout) -> io::Result<u64> {
+    /// Returns whether the files are too many or too large to be worth copying.
+    fn add_entries(&mut self, layout: &Layout) -> io::Result<bool> {
         let path = &layout.git_dir.join("index");
         let written = with_entry(path, |index| index.modified)?.unwrap_or(0);
         let (file, _) = open_file(path).map_err(io::Error::other)?;
         let mut reader = index::Reader::new(BufReader::with_capacity(1 << 16, file))?;
-        let (mut bytes, mut last_folder) = (0, Vec::new());
+        let (mut count, mut bytes, mut last_folder) = (0, 0, Vec::new());
+        let mut files = self.folders.entry(self.hasher.hash_one(&last_folder[..])).or_default();
         while let Some(entry) = reader.next()? {
-            let folder = entry.path.rsplit_once_str("/").map_or(&[][..], |(folder, _)| folder);
+            let (folder, name) = match memchr::memrchr(b'/', &entry.path) {
+                Some(slash) => (&entry.path[..slash], &entry.path[slash + 1..]),
+                None => (&[][..], &entry.path[..]),
+            };
             if folder != last_folder {
-                let ends = folder.find_iter("/").chain([folder.len()]);
-                self.folders.extend(ends.map(|end| self.hasher.hash_one(&folder[..end])));
+                for end in memchr::memchr_iter(b'/', folder) {
+                    self.folders.entry(self.hasher.hash_one(&folder[..end])).or_default();
+                }
+                files = self.folders.entry(self.hasher.hash_one(folder)).or_default();
                 folder.clone_into(&mut last_folder);
             }
             if entry.is_plain_file() && entry.size() <= MAX_BLOB {
-                let (path, stamp) = (self.hasher.hash_one(&entry.path[..]), entry.stamp(written));
-                self.files.push(TrackedFile { path, stamp: stamp.unwrap_or(0), id: entry.id() });
-                bytes += entry.size();
-                if self.files.len() % SAMPLE_EVERY == SAMPLE_EVERY / 2 && entry.size() < SMALL_BYTES
-                {
+                let (name, stamp) = (self.hasher.hash_one(name), entry.stamp(written));
+                files.push(TrackedFile { name, stamp: stamp.unwrap_or(0), id: entry.id() });
+                (count, bytes) = (count + 1, bytes + entry.size());
+                if count % SAMPLE_EVERY == SAMPLE_EVERY / 2 && entry.size() < SMALL_BYTES {
                     let path = layout.root.join(OsStr::from_bytes(&entry.path));
                     let is_clean = with_entry(&path, |file| Some(file.stamp()) == stamp);
                     self.converts |= is_clean == Ok(Some(true))
@@ -86,31 +87,24 @@ impl Tracked {
                 }
             }
         }
-        Ok(bytes)
+        Ok(count > SMALL_FILES || bytes > SMALL_BYTES)
     }
 
-    fn key(&self, path: &Path) -> Option<u64> {
-        Some(self.hasher.hash_one(path.as_os_str().as_bytes().get(self.root_length..)?))
+    /// The files directly in the folder at `path`, if git tracks anything in or below it.
+    pub fn folder(&self, path: &Path) -> Option<&[TrackedFile]> {
+        let inside = path.as_os_str().as_bytes().get(self.root_length..).unwrap_or_default();
+        self.folders.get(&self.hasher.hash_one(inside)).map(Vec::as_slice)
     }
 
-    fn file(&self, path: &Path) -> Option<&TrackedFile> {
-        let place = self.files.binary_search_by_key(&self.key(path)?, |file| file.path);
-        self.files.get(place.ok()?)
+    pub fn file<'a>(&self, folder: &'a [TrackedFile], name: &OsStr) -> Option<&'a TrackedFile> {
+        let name = self.hasher.hash_one(name.as_bytes());
+        folder.get(folder.binary_search_by_key(&name, |file| file.name).ok()?)
     }
 
-    pub fn has_file(&self, path: &Path) -> bool {
-        self.file(path).is_some()
-    }
-
-    pub fn has_folder(&self, path: &Path) -> bool {
-        self.key(path).is_some_and(|key| self.folders.contains(&key))
-    }
-
-    /// The blob that the vault holds for `path`, and whether a file with `stamp` is that blob, as
+    /// The blob that the vault holds for `file`, and whether a file with `stamp` is that blob, as
     /// long as no attribute converts it.
-    pub fn blob(&self, path: &Path, stamp: u64) -> Option<(Id, bool)> {
-        let file = self.file(path).filter(|_| self.held)?;
-        Some((file.id, file.stamp == stamp && !self.converts))
+    pub fn blob(&self, file: &TrackedFile, stamp: u64) -> Option<(Id, bool)> {
+        self.held.then_some((file.id, file.stamp == stamp && !self.converts))
     }
 
     /// The pattern of a line of attributes that may make files differ from their blobs.

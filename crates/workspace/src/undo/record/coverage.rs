@@ -76,7 +76,7 @@ impl<'a> Coverage<'a> {
         if path.iter().count() > MAX_DEPTH || path.as_os_str().len() > MAX_PATH {
             return Some(Why::TooDeep);
         }
-        if self.tracked.has_folder(path) {
+        if self.tracked.folder(path).is_some() {
             return None;
         }
         if self.scope.is_broad && self.is_beside_the_work(path, entry) {
@@ -102,11 +102,10 @@ impl<'a> Coverage<'a> {
             || parent.is_none_or(|parent| parent.device != entry.device)
     }
 
-    /// Why the file `entry` at `path` is left out.
+    /// Why the untracked file `entry` at `path` is left out.
     pub fn file(&self, path: &Path, entry: &Entry) -> Option<Why> {
-        let is_left_out = entry.size > SMALL_FILE
-            && !self.tracked.has_file(path)
-            && self.ignored.of(path.parent()?).matches(path, false);
+        let is_left_out =
+            entry.size > SMALL_FILE && self.ignored.of(path.parent()?).matches(path, false);
         is_left_out.then_some(Why::IgnoredAndLarge)
     }
 

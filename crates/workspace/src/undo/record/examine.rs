@@ -16,7 +16,7 @@ use super::scan::Visit;
 use super::tree::{Named, Node, Patch, Remembered, Tree};
 use super::watch::Watcher;
 use crate::undo::capture::{Entry, is_gone, list, open_to_list};
-use crate::undo::git::{Part, Update, Vault};
+use crate::undo::git::{Part, TrackedFile, Update, Vault};
 use crate::undo::state::{State, Why};
 use crate::undo::store::{Store, room_for};
 
@@ -53,6 +53,7 @@ pub struct Finding {
 struct Place<'a> {
     tree: &'a Tree,
     folder: &'a Path,
+    tracked: &'a [TrackedFile],
     converted: OnceCell<Arc<Level>>,
 }
 
@@ -88,8 +89,10 @@ impl Examiner<'_> {
             names.dedup();
         }
 
-        let place = Place { tree, folder, converted: OnceCell::new() };
         let (in_git, mut path) = (layout.git_folder(folder).is_some(), PathBuf::new());
+        let tracked = self.coverage.tracked.folder(folder).filter(|_| !in_git).unwrap_or_default();
+        let place = Place { tree, folder, tracked, converted: OnceCell::new() };
+        found.patch.entries.reserve_exact(if old.is_none() { names.len() } else { 0 });
         for name in names {
             if self.first.as_ref().is_some_and(|first| first.cancelled.load(Ordering::Relaxed)) {
                 return Err(io::ErrorKind::Interrupted.into());
@@ -198,7 +201,8 @@ impl Examiner<'_> {
         was: State,
         part: Option<Part>,
     ) -> io::Result<State> {
-        let blob = self.coverage.tracked.blob(path, entry.stamp());
+        let tracked = self.coverage.tracked.file(place.tracked, entry.name);
+        let blob = tracked.and_then(|file| self.coverage.tracked.blob(file, entry.stamp()));
         if let Some((id, true)) = blob {
             let converted =
                 place.converted.get_or_init(|| self.coverage.converted_in(place.folder));
@@ -213,6 +217,7 @@ impl Examiner<'_> {
             return Ok(State::File(file));
         }
         if !matches!(was, State::File(_))
+            && tracked.is_none()
             && let Some(why) = self.coverage.file(path, entry).filter(|_| part.is_none())
         {
             return Ok(entry.gap(why));

@@ -101,24 +101,28 @@ pub fn walk(
 ) -> io::Result<()> {
     while let Some(batch) = visits.next_batch() {
         let threads = batch.len() / FOLDERS_PER_THREAD;
-        for finding in parallel::map(&batch, threads, |visit| examiner.examine(tree, visit))? {
+        let examine = |visit: &Visit| {
+            let finding = examiner.examine(tree, visit)?;
+            let is_news = !finding.patch.entries.is_empty();
+            Ok((is_news.then(|| journal::frame(&finding.patch)).transpose()?, finding))
+        };
+        for (frame, finding) in parallel::map(&batch, threads, examine)? {
             finding.folders.into_iter().for_each(|folder| visits.add_whole(folder));
             if let Some((git_dir, update)) = finding.objects {
                 found.add_objects(&git_dir, update);
             }
             found.needs_rescan |= finding.has_other_names;
-            if finding.patch.entries.is_empty() {
-                continue;
-            }
-            found.patches.extend(journal::frame(&finding.patch)?);
-            tree.apply(finding.patch, &mut |path, before, after| {
+            let Some(frame) = frame else { continue };
+            found.patches.extend(frame);
+            tree.apply(finding.patch, &mut |folder, name, before, after| {
                 if file.is_none() || matches!(after, State::Gap(_)) {
-                    found.changes.push(Change { path: path.to_owned(), before, after });
+                    found.changes.push(Change { path: folder.join(name), before, after });
                 }
             });
         }
         if let Some(file) = file {
-            journal::append(file, &std::mem::take(&mut found.patches))?;
+            journal::append(file, &found.patches)?;
+            found.patches.clear();
         }
     }
     Ok(())

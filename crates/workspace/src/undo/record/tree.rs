@@ -13,6 +13,9 @@ use crate::undo::store::{if_found, journal};
 
 pub type Folder = BTreeMap<Box<OsStr>, Node>;
 
+/// Hears the folder, the name, and the old and new state of something that changed.
+type Changed<'a> = dyn FnMut(&Path, &OsStr, State, State) + 'a;
+
 #[derive(Clone, Copy, Deserialize, PartialEq, Serialize)]
 pub struct Node {
     pub state: State,
@@ -54,7 +57,7 @@ impl Tree {
     pub fn load(path: &Path) -> io::Result<Option<Tree>> {
         let Some(file) = if_found(File::open(path))? else { return Ok(None) };
         let mut tree = Tree::default();
-        journal::read(&file, |patch| tree.apply(patch, &mut |_, _, _| {}))?;
+        journal::read(&file, |patch| tree.apply(patch, &mut |_, _, _, _| {}))?;
         Ok(Some(tree))
     }
 
@@ -79,39 +82,33 @@ impl Tree {
         if self.gaps.is_empty() { None } else { self.gaps.get(&identity()).copied() }
     }
 
-    /// Takes in a patch, and tells `changed` the path, old state and new state of each difference.
-    pub fn apply(&mut self, patch: Patch, changed: &mut impl FnMut(&Path, State, State)) {
-        let mut folder = self.folders.remove(&patch.folder).unwrap_or_default();
+    /// Takes in a patch, and tells `changed` of each difference.
+    pub fn apply(&mut self, Patch { folder: path, entries }: Patch, changed: &mut Changed) {
+        let mut folder = self.folders.remove(&path).unwrap_or_default();
         self.entries -= folder.len();
-        let is_new = folder.is_empty();
-        let (mut fresh, mut path) = (Vec::new(), patch.folder);
-        for Named { name, node } in patch.entries {
-            path.push(&*name);
-            let old = match node.state {
-                State::Absent => folder.remove(&name),
-                _ if is_new => {
-                    fresh.push((name, node));
-                    None
-                }
-                _ => folder.insert(name, node),
-            };
-            let old = old.map_or(State::Absent, |old| old.state);
+        for Named { name, node } in &entries {
+            let old = folder.get(name).map_or(State::Absent, |old| old.state);
             if old.is_folder() && !node.state.is_folder() {
-                self.remove_below(&path, changed);
+                self.remove_below(&path.join(&**name), changed);
             }
-            if let State::Gap(gap) = node.state
-                && gap.identity != 0
-            {
-                self.gaps.insert(gap.identity, gap.why);
-            }
+            self.gaps.extend(
+                node.state.gap().filter(|it| it.identity != 0).map(|it| (it.identity, it.why)),
+            );
             if old != node.state {
-                changed(&path, old, node.state);
+                changed(&path, name, old, node.state);
             }
-            path.pop();
         }
-        if is_new {
+        let entries = entries.into_iter().map(|Named { name, node }| (name, node));
+        if folder.is_empty() {
             // Built at once, a map takes half the memory.
-            folder = Folder::from_iter(fresh);
+            folder = entries.filter(|(_, node)| node.state != State::Absent).collect();
+        } else {
+            for (name, node) in entries {
+                match node.state {
+                    State::Absent => folder.remove(&name),
+                    _ => folder.insert(name, node),
+                };
+            }
         }
         self.entries += folder.len();
         if !folder.is_empty() {
@@ -119,12 +116,13 @@ impl Tree {
         }
     }
 
-    fn remove_below(&mut self, path: &Path, changed: &mut impl FnMut(&Path, State, State)) {
+    fn remove_below(&mut self, path: &Path, changed: &mut Changed) {
         for (name, node) in self.folders.remove(path).unwrap_or_default() {
-            let path = path.join(&*name);
             self.entries -= 1;
-            self.remove_below(&path, changed);
-            changed(&path, node.state, State::Absent);
+            if node.state.is_folder() {
+                self.remove_below(&path.join(&*name), changed);
+            }
+            changed(path, &name, node.state, State::Absent);
         }
     }
 }

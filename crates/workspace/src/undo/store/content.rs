@@ -74,7 +74,9 @@ impl Store {
         });
         match added {
             // One file that the disk has no room for must not cost the step all its others.
-            Err(error) if matches!(error.kind(), StorageFull | QuotaExceeded) => Ok(Err(Why::StoreFull)),
+            Err(error) if matches!(error.kind(), StorageFull | QuotaExceeded) => {
+                Ok(Err(Why::StoreFull))
+            }
             added => Ok(added?.map(|id| entry.file(id)).ok_or(Why::Unreadable)),
         }
     }

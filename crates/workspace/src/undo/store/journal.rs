@@ -13,7 +13,7 @@ const HEAD: usize = 8;
 
 /// The bytes that stand for `record` in a file.
 pub fn frame(record: &impl Serialize) -> io::Result<Vec<u8>> {
-    let mut bytes = postcard::to_extend(record, vec![0; HEAD]).map_err(io::Error::other)?;
+    let mut bytes = postcard::to_io(record, vec![0; HEAD]).map_err(io::Error::other)?;
     let (head, body) = bytes.split_at_mut(HEAD);
     let length = u32::try_from(body.len()).map_err(io::Error::other)?;
     head[..4].copy_from_slice(&length.to_le_bytes());
