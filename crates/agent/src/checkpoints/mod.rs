@@ -75,7 +75,12 @@ impl Checkpoints {
             Action::Write(diff) => Some(self.before_edit(&diff.path)),
             Action::Run { .. } if mode == Mode::Plan => None,
             Action::Run { .. } | Action::Tool { .. } => Some(self.before_command().await),
-            _ => None,
+            _ if mode == Mode::Plan => None,
+            // The model may have answered before the time to get ready had come.
+            _ => {
+                self.record(Recorder::warm);
+                None
+            }
         }
     }
 
