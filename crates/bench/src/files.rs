@@ -60,7 +60,7 @@ fn read_and_edit(bench: &Bench, agents: &[Agent], methods: usize, runs: u32) -> 
     };
     let rows: Vec<_> = agents.iter().map(|agent| (agent, figures(agent))).collect();
     let columns = [("Read", "ms"), ("Edit", "ms"), ("Peak memory", "MB")];
-    let title = format!("A Python class of {} KB, median of {runs}", text.len() / 1000);
+    let title = format!("A Python class of {} KB, median of {runs}", text.len().div_ceil(1000));
     table::print(&title, &columns, columns.len(), &rows);
     // Another agent may refuse a large file, which is a finding and no fault of the benchmark.
     Ok(rows.iter().all(|(agent, row)| row.is_ok() || !agent.is_trench()))
@@ -108,12 +108,15 @@ fn beside_ripgrep(bench: &Bench, trench: &Agent, tree: &Path, runs: u32) -> Resu
     let mut is_whole = true;
     for (what, step, args) in PATTERNS.map(search).into_iter().chain([list]) {
         let figures = medians(runs, || {
-            let run = bench.run_in(trench, tree, &step)?;
-            let (own, rg) = (run.steps[0].as_secs_f64() * 1e3, ripgrep(&args)?.0);
-            Ok([own, rg, own / rg, run.memory as f64 / 1e6])
+            // A session's first result also waits for the tree's secret files to be found.
+            let run = bench.run_in(trench, tree, &[&step[..], &step].concat().into())?;
+            let [first, later] = [0, 1].map(|at| run.steps[at].as_secs_f64() * 1e3);
+            let rg = ripgrep(&args)?.0;
+            Ok([rg, first / rg, later / rg, run.memory as f64 / 1e6])
         });
         let title = format!("{what} {}, {files} files, median of {runs}", tree.display());
-        let columns = [("Step", "ms"), ("rg", "ms"), ("Ratio", "×"), ("Peak memory", "MB")];
+        let columns =
+            [("rg", "ms"), ("First step", "× rg"), ("A later step", "× rg"), ("Peak memory", "MB")];
         is_whole &= table::print(&title, &columns, 0, &[(trench, figures)]);
     }
     Ok(is_whole)

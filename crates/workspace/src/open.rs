@@ -20,10 +20,11 @@ pub const MAX_FILE: u64 = 128 << 20;
 pub(crate) const CAUTIOUS: OFlags =
     OFlags::NOFOLLOW.union(OFlags::NONBLOCK).union(OFlags::NOCTTY).union(OFlags::CLOEXEC);
 
+/// Opens a place without opening what is there.
 #[cfg(target_os = "linux")]
-const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::PATH);
+const PLACE: OFlags = OFlags::PATH.union(OFlags::CLOEXEC);
 #[cfg(not(target_os = "linux"))]
-const FOLDER: OFlags = OFlags::DIRECTORY;
+const PLACE: OFlags = OFlags::CLOEXEC;
 
 /// Opens the regular file at the real path `path`, and gives its size.
 pub fn open_file(path: &Path) -> Result<(File, u64), FileError> {
@@ -72,6 +73,11 @@ pub(crate) fn open_exact(path: &Path, flags: OFlags) -> Result<OwnedFd, Errno> {
     fs::openat(open_folder(folder, false)?, name, flags | CAUTIOUS, Mode::empty())
 }
 
+/// Whether the system can vouch that `path` exists and that no part of it is a link.
+pub(crate) fn has_no_links(path: &Path) -> bool {
+    matches!(open_at_once(path, PLACE), Some(Ok(_)))
+}
+
 /// Opens `path` with one call that refuses links, where the system has such a call.
 fn open_at_once(path: &Path, flags: OFlags) -> Option<Result<OwnedFd, Errno>> {
     #[cfg(target_os = "linux")]
@@ -86,7 +92,7 @@ fn open_at_once(path: &Path, flags: OFlags) -> Option<Result<OwnedFd, Errno>> {
 
 /// Opens the folder `path` through no link, making the missing steps if `create` is set.
 pub(crate) fn open_folder(path: &Path, create: bool) -> Result<OwnedFd, Errno> {
-    let flags = FOLDER | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let flags = PLACE | OFlags::DIRECTORY | OFlags::NOFOLLOW;
     if let Some(Ok(folder)) = open_at_once(path, flags) {
         return Ok(folder);
     }

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 
 use rustix::io::Errno;
 
+use crate::open::has_no_links;
+
 /// The most links that Linux follows in one path.
 const MAX_LINKS: usize = 40;
 /// The longest path that Linux takes.
@@ -20,6 +22,10 @@ const MAX_PATH: usize = 4096;
 pub fn real_path(path: &Path) -> io::Result<PathBuf> {
     if path.as_os_str().len() > MAX_PATH {
         return Err(Errno::NAMETOOLONG.into());
+    }
+    // Most paths are real already, which takes one call to find out and not one for each step.
+    if path.is_absolute() && path.iter().all(|step| step != "..") && has_no_links(path) {
+        return Ok(path.components().collect());
     }
     match path.canonicalize() {
         Err(error) if is_missing(&error) => {}

@@ -16,6 +16,8 @@ use crate::lines::{line_of, lines};
 
 /// How much of a file decides its encoding, and whether it is text at all.
 pub(crate) const SAMPLE: usize = 8 << 10;
+/// How much of its text beyond ASCII is looked at to guess a legacy encoding.
+const TELLING: usize = 2 << 10;
 
 /// The content of a text file.
 #[derive(Debug)]
@@ -46,10 +48,19 @@ pub(crate) fn encoding_of(bytes: &[u8]) -> Option<(&'static Encoding, usize)> {
             Some((WINDOWS_1252, 0))
         }
         None => {
-            let ascii = Encoding::ascii_valid_up_to(bytes);
-            let telling = &bytes[ascii.saturating_sub(64)..bytes.len().min(ascii + 4 * SAMPLE)];
+            // The detector is slow, and only what is not ASCII tells it anything.
             let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-            detector.feed(telling, false);
+            let (mut rest, mut room) = (bytes, TELLING);
+            while room > 0 && !rest.is_ascii() {
+                let first = Encoding::ascii_valid_up_to(rest);
+                // It starts and ends between characters, unless it is the last.
+                let start = first.saturating_sub(16);
+                let end =
+                    memchr::memchr(b'\n', &rest[first..]).map_or(rest.len(), |at| first + at + 1);
+                let line = &rest[start..end.min(start + room)];
+                detector.feed(line, false);
+                (rest, room) = (&rest[end..], room - line.len());
+            }
             Some((detector.guess(None, Utf8Detection::Deny), 0))
         }
     }
@@ -57,9 +68,12 @@ pub(crate) fn encoding_of(bytes: &[u8]) -> Option<(&'static Encoding, usize)> {
 
 /// One stray NUL among lines of text does not make a file binary.
 pub(crate) fn is_binary(head: &[u8]) -> bool {
-    let controls = || head.iter().filter(|byte| matches!(byte, 0..=8)).count();
-    let is_stray =
-        || controls() <= 1.max(head.len() / 48) && head.contains(&b'\n') && is_mostly_utf8(head);
+    let mut controls = head.iter().filter(|byte| matches!(byte, 0..=8));
+    let mut is_stray = || {
+        controls.nth(1.max(head.len() / 48)).is_none()
+            && head.contains(&b'\n')
+            && is_mostly_utf8(head)
+    };
     head.starts_with(b"%PDF-") || (memchr::memchr(0, head).is_some() && !is_stray())
 }
 

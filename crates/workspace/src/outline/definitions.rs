@@ -4,7 +4,6 @@
 //! and a grammar for each language. An outline only has to say where to read next.
 
 use super::Entry;
-use crate::lines::indent_of;
 
 /// Words that define something whose inside is not worth listing.
 const FUNCTIONS: [&str; 9] =
@@ -41,17 +40,22 @@ pub(super) fn definitions(text: &str, style: Style) -> Vec<Entry<'_>> {
     let mut entries = Vec::new();
     // The indentation of each definition around the line, and whether it is a function.
     let mut open: Vec<(usize, bool)> = Vec::new();
-    let (mut end, mut in_text) = (0, None);
-    for (row, line) in text.split_inclusive('\n').enumerate() {
-        end += line.len();
-        let (indent, code) = (indent_of(line).len(), line.trim());
+    let (mut start, mut in_text) = (0, None);
+    for (row, end) in memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]).enumerate() {
+        let line = &text[std::mem::replace(&mut start, end + 1)..end];
+        let (indent, code) = (line.len() - line.trim_ascii_start().len(), line.trim_ascii());
         let was_in_text = in_text.is_some();
         in_text = text_left_open(code, in_text);
+        if was_in_text
+            || open.last().is_some_and(|&(outer, is_function)| is_function && indent > outer)
+        {
+            continue;
+        }
         // JavaScript's private methods are the only code that starts as `#name(`.
         let is_private = |rest: &str| rest.trim_start_matches(is_word).starts_with('(');
         let is_code = code.starts_with(|c: char| c.is_alphabetic() || "_$~".contains(c))
             || (style == Style::Bare && code.strip_prefix('#').is_some_and(is_private));
-        if was_in_text || !is_code {
+        if !is_code {
             continue;
         }
         // A label ends nothing, however it is indented.
@@ -62,8 +66,8 @@ pub(super) fn definitions(text: &str, style: Style) -> Vec<Entry<'_>> {
             continue;
         }
         let onward = &text[end - line.len() + indent..];
-        let bare = || bare_function(code, onward).filter(|_| style == Style::Bare);
-        let found = bare().map(|title| (title, true)).or_else(|| after_keyword(code, style));
+        let bare = (style == Style::Bare).then(|| bare_function(code, onward)).flatten();
+        let found = bare.map(|title| (title, true)).or_else(|| after_keyword(code, style));
         if let Some((title, is_function)) = found {
             entries.push(Entry { line: row + 1, depth: open.len(), title: title.trim_end() });
             open.push((indent, is_function));
@@ -84,7 +88,9 @@ fn text_left_open(line: &str, closer: Option<&'static str>) -> Option<&'static s
     match closer {
         Some(closer) => (!line.contains(closer)).then_some(closer),
         None => {
-            memchr::memchr2(b'"', b'\'', line.as_bytes())?;
+            // Few lines have them, and this says so sooner than a search does.
+            let from = memchr::memchr2(b'"', b'\'', line.as_bytes())?;
+            line.as_bytes()[from..].windows(3).find(|it| matches!(*it, b"\"\"\"" | b"'''"))?;
             let is_opened = |quotes: &&str| {
                 // Not one that is only spoken of, as in `quote = '"""'`.
                 let is_quoted = |(before, _): (&str, _)| before.ends_with(['"', '\'', '`']);

@@ -71,6 +71,19 @@ fn other_encodings_are_spliced_not_rewritten() {
 }
 
 #[test]
+fn an_encoding_is_guessed_from_comments_that_lie_far_apart() {
+    for (encoding, comment) in [
+        (SHIFT_JIS, "設定ファイルを読み込んで、結果を表示します。"),
+        (WINDOWS_1251, "Читает настройки"),
+    ] {
+        for count in [3, 300] {
+            let text = format!("{}// {comment}\n", "call();\n".repeat(200)).repeat(count);
+            assert!(Text::new(&encoding.encode(&text).0).unwrap().view() == text, "{comment}");
+        }
+    }
+}
+
+#[test]
 fn text_that_the_encoding_lacks_is_refused() {
     assert!(refusal(b"caf\xE9\nn=1\n", "n=1", "n=日").contains("cannot hold '日'"));
     let text = Text::new(b"caf\xE9\n").unwrap();
