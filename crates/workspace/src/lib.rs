@@ -7,6 +7,8 @@
 mod diff;
 mod edit;
 mod error;
+#[cfg(target_os = "linux")]
+mod event_queue;
 mod lines;
 mod open;
 mod outline;

@@ -6,12 +6,15 @@
 use std::path::{Path, PathBuf};
 
 #[cfg(target_os = "linux")]
-use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+use rustix::fs::inotify::{self, ReadFlags, WatchFlags};
+
+#[cfg(target_os = "linux")]
+use crate::event_queue::EventQueue;
 
 #[cfg(target_os = "linux")]
 #[derive(Debug)]
 pub(super) struct NewNames {
-    inotify: std::os::fd::OwnedFd,
+    inotify: EventQueue,
     folders: std::collections::HashMap<i32, PathBuf>,
 }
 
@@ -19,8 +22,7 @@ pub(super) struct NewNames {
 impl NewNames {
     /// `None` when the system has no watches to spare.
     pub fn watching<'a>(mut folders: impl Iterator<Item = &'a PathBuf>) -> Option<Self> {
-        let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?;
-        let mut watch = Self { inotify, folders: Default::default() };
+        let mut watch = Self { inotify: EventQueue::new()?, folders: Default::default() };
         folders.all(|folder| watch.add(folder)).then_some(watch)
     }
 

@@ -14,17 +14,15 @@ mod inotify {
     use std::collections::HashMap;
     use std::ffi::OsStr;
     use std::mem::MaybeUninit;
-    use std::os::fd::{AsFd, OwnedFd};
     use std::os::unix::ffi::OsStrExt;
-    use std::os::unix::net::UnixDatagram;
     use std::path::{Path, PathBuf};
     use std::sync::Mutex;
     use std::sync::atomic::{AtomicBool, Ordering};
 
-    use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+    use rustix::fs::inotify::{self, ReadFlags, WatchFlags};
     use rustix::io::Errno;
-    use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 
+    use crate::event_queue::EventQueue;
     use crate::undo::record::scan::Visits;
     use crate::undo::store::locked;
 
@@ -41,25 +39,18 @@ mod inotify {
     ];
 
     pub struct Watcher {
-        queue: OwnedFd,
+        queue: EventQueue,
         folders: Mutex<HashMap<i32, PathBuf>>,
         /// Set once a folder could not be watched.
         is_blind: AtomicBool,
-        /// See the `Drop`. It must be closed after the queue.
-        sweeper: Option<UnixDatagram>,
     }
 
     impl Watcher {
         pub fn new(root: &Path) -> Option<Watcher> {
             let kind = rustix::fs::statfs(root).ok()?.f_type as u32;
             (!SHARED_FILE_SYSTEMS.contains(&kind)).then_some(())?;
-            let queue = inotify::init(CreateFlags::NONBLOCK | CreateFlags::CLOEXEC).ok()?;
-            Some(Watcher {
-                queue,
-                folders: Mutex::default(),
-                is_blind: false.into(),
-                sweeper: None,
-            })
+            let queue = EventQueue::new()?;
+            Some(Watcher { queue, folders: Mutex::default(), is_blind: false.into() })
         }
 
         /// Call this before reading the folder, so that no change falls between the two.
@@ -113,21 +104,6 @@ mod inotify {
                 }
             }
             None
-        }
-    }
-
-    /// Whoever closes the queue last waits some 20 ms for the kernel, longer than a short run
-    /// takes. A socket that was sent to itself is garbage, which the kernel collects in its own
-    /// time when another socket closes; so the queue is sent along.
-    impl Drop for Watcher {
-        fn drop(&mut self) {
-            let Ok((sender, garbage)) = UnixDatagram::pair() else { return };
-            let files = [garbage.as_fd(), self.queue.as_fd()];
-            let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
-            let mut message = SendAncillaryBuffer::new(&mut space);
-            message.push(SendAncillaryMessage::ScmRights(&files));
-            let _ = sendmsg(&sender, &[], &mut message, SendFlags::DONTWAIT);
-            self.sweeper = Some(sender);
         }
     }
 }

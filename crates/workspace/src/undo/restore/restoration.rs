@@ -121,7 +121,7 @@ fn name_jobs_changes(plan: &mut Plan, prompt: &Prompt) {
         let is_output = chain.last.gap().is_some_and(|gap| gap.why == Why::Output);
         let is_detail = plan.layout.part(path).is_some_and(|(_, part)| part.goes_with_its_folder());
         let is_settled = plan.moves.contains_key(path) && !plan.left.contains_key(path);
-        if !is_output && !is_detail && !(is_settled && chain.first == plan.moves[path].1) {
+        if !(is_output || is_detail || (is_settled && chain.first == plan.moves[path].1)) {
             plan.left.insert(path.to_owned(), Reason::Either);
         }
     }
