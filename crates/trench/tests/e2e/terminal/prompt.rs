@@ -113,3 +113,12 @@ fn a_mistyped_command_is_not_paid_for() {
     terminal.enter("/zzz now").wait_for("There is no command /zzz").wait_for("› /zzz now");
     assert!(server.requests().is_empty());
 }
+
+#[test]
+fn every_way_to_a_new_line_works() {
+    let (project, server) = (project(), done());
+    let terminal = open(&project, &server, &[]);
+    // The terminal says that it has the keyboard protocol, and then sends Shift-Enter in it.
+    terminal.send("\x1b[?0ua\x1b[13;2ub\x1b\rc\nd\\\re").wait_for("› a\n  b\n  c\n  d\n  e");
+    assert!(super::written(&terminal).contains("\x1b[=1u") && server.requests().is_empty());
+}

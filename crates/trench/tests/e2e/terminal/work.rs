@@ -104,3 +104,11 @@ fn a_retry_says_that_the_reply_above_it_is_void() {
     say(&terminal, "Go.", "Whole.");
     terminal.wait_for("Half\n").wait_for("void");
 }
+
+#[test]
+fn the_config_turns_the_bell_off() {
+    let (project, server) = (project(), Server::start([Turn::text("Done.")]));
+    let terminal = open(project.config("bell = false"), &server, &[]);
+    say(&terminal, "\x1b[OGo.", "Done.");
+    assert!(!written(&terminal).contains('\x07'));
+}
