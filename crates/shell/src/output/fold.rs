@@ -27,6 +27,8 @@ struct Run {
     lines: u64,
     counts: Vec<(&'static str, u64)>,
     latest: &'static Rule,
+    /// The folded headings that its end stands under, outermost first.
+    groups: Vec<String>,
 }
 
 impl Folder {
@@ -41,7 +43,7 @@ impl Folder {
             }
             self.end_repeats(out);
             if !self.absorb(line, &rules, out) && !self.hold(line) {
-                self.end_run(out);
+                self.end_run(line, out);
                 out.push(line.to_owned(), 1);
                 self.previous = Some((line.to_owned(), 0));
             }
@@ -50,7 +52,7 @@ impl Folder {
 
     pub fn finish(&mut self, out: &mut Lines) {
         self.end_repeats(out);
-        self.end_run(out);
+        self.end_run("", out);
     }
 
     /// Adds `line` to the run, if a rule covers it.
@@ -64,11 +66,22 @@ impl Folder {
             return false;
         }
         if !self.headings.is_empty() && !(rule.headed && self.is_below_headings(line)) {
-            self.end_run(out);
+            self.end_run(line, out);
         }
-        let new = || Run { last: String::new(), lines: 0, counts: Vec::new(), latest: rule };
+        let new = || Run {
+            last: String::new(),
+            lines: 0,
+            counts: Vec::new(),
+            latest: rule,
+            groups: Vec::new(),
+        };
         let run = self.run.get_or_insert_with(new);
-        (run.lines, run.latest) = (run.lines + 1 + self.headings.drain(..).len() as u64, rule);
+        (run.lines, run.latest) = (run.lines + 1 + self.headings.len() as u64, rule);
+        for heading in self.headings.drain(..).filter(|heading| !heading.is_empty()) {
+            run.groups.retain(|group| indent(group) < indent(&heading));
+            run.groups.push(heading);
+        }
+        run.groups.retain(|group| indent(group) < indent(line));
         line.clone_into(&mut run.last);
         if let Some(what) = &rule.counts {
             match run.counts.iter_mut().find(|(counted, _)| counted == what) {
@@ -92,11 +105,11 @@ impl Folder {
     }
 
     fn is_below_headings(&self, line: &str) -> bool {
-        let indent = |line: &str| line.len() - line.trim_start().len();
         self.headings.iter().all(|heading| heading.is_empty() || indent(heading) < indent(line))
     }
 
-    fn end_run(&mut self, out: &mut Lines) {
+    /// Ends the run before the line `next`.
+    fn end_run(&mut self, next: &str, out: &mut Lines) {
         let Some(run) = self.run.take() else { return };
         // A line that announces a test, with no result after it, names the one whose failure,
         // output or hang comes next.
@@ -113,6 +126,10 @@ impl Folder {
         if keeps_last {
             out.push(run.last, 1);
         }
+        // A failure must not seem to belong to the last group that happened to be shown.
+        let next = self.headings.iter().find(|line| !line.is_empty()).map_or(next, String::as_str);
+        let groups = run.groups.into_iter().filter(|group| indent(group) < indent(next));
+        groups.for_each(|group| out.push(group, 0));
         self.headings.drain(..).for_each(|line| out.push(line, 1));
     }
 
@@ -125,6 +142,10 @@ impl Folder {
             (0..repeats).for_each(|_| out.push(line.clone(), 1));
         }
     }
+}
+
+fn indent(line: &str) -> usize {
+    line.len() - line.trim_start().len()
 }
 
 fn count((plural, number): (&str, u64)) -> String {

@@ -155,11 +155,15 @@ impl Capture {
         text
     }
 
+    fn is_asked_for(&mut self) -> bool {
+        *self.is_asked_for.get_or_insert_with(|| asked::shows_text(&self.command))
+    }
+
     fn unfinished_line(&mut self) -> String {
         if self.raw.is_empty() {
             return String::new();
         }
-        let mut line = (self.mask)(&format!("{}…", plain::text(&self.raw)));
+        let mut line = (self.mask)(&format!("{}…", plain::text(&self.raw, false)));
         line.pop();
         line
     }
@@ -183,7 +187,8 @@ impl Capture {
 
     /// Turns the first `bytes` of `raw`, and then `ending`, into masked text.
     fn settle(&mut self, bytes: usize, ending: &str) {
-        let mut text = plain::text(&self.raw[..bytes]);
+        let keeps_all = memchr::memchr(b'\r', &self.raw[..bytes]).is_some() && self.is_asked_for();
+        let mut text = plain::text(&self.raw[..bytes], keeps_all);
         if !ending.is_empty() {
             text.to_mut().push_str(ending);
         }
@@ -213,9 +218,9 @@ impl Capture {
 
     /// Passes the first `bytes` of `text` on to `lines`.
     fn fold(&mut self, bytes: usize) {
+        let stays_whole = self.unread < MIN_FOLDED || self.is_asked_for();
         let text = &self.text[..bytes];
-        let is_asked_for = || asked::shows_text(&self.command);
-        if self.unread < MIN_FOLDED || *self.is_asked_for.get_or_insert_with(is_asked_for) {
+        if stays_whole {
             text.lines().for_each(|line| self.lines.push(line.to_owned(), 1));
         } else {
             self.folder.push(text, &mut self.lines);

@@ -6,13 +6,14 @@ use vte::{Params, Parser, Perform};
 
 use super::trouble;
 
-/// `bytes` without escape codes, and with only the last state of each line that was redrawn.
-pub(super) fn text(bytes: &[u8]) -> Cow<'_, str> {
+/// `bytes` without escape codes. Of a line that was redrawn only the last state stays, unless
+/// `keeps_all` is set: in a file that is being shown, a lone `\r` may well end each line.
+pub(super) fn text(bytes: &[u8], keeps_all: bool) -> Cow<'_, str> {
     let text = String::from_utf8_lossy(bytes);
     if !has_controls(&text) {
         return text;
     }
-    let mut screen = Screen::default();
+    let mut screen = Screen { keeps_all, ..Screen::default() };
     for line in text.split_inclusive('\n') {
         if has_controls(line) {
             screen.draw(line);
@@ -32,6 +33,7 @@ fn has_controls(text: &str) -> bool {
 struct Screen {
     done: String,
     line: String,
+    keeps_all: bool,
     /// The cursor went back to the start, so the next character begins the line anew.
     returned: bool,
     /// Whether a NUL separates items, as from `find -print0`, or pads the characters of UTF-16.
@@ -55,7 +57,7 @@ impl Perform for Screen {
     fn print(&mut self, c: char) {
         if std::mem::take(&mut self.returned) {
             // A progress bar must not paint over an error.
-            if trouble::is_reported_in(&self.line) {
+            if (self.keeps_all && !self.line.is_empty()) || trouble::is_reported_in(&self.line) {
                 self.done.extend([&self.line, "\n"]);
             }
             self.line.clear();

@@ -127,6 +127,13 @@ fn the_names_of_groups_that_pass_are_folded_and_what_else_stands_between_them_is
 }
 
 #[test]
+fn a_failure_keeps_the_name_of_its_own_group() {
+    let passing = each(0..40, "  group @\n    inner @\n      ✓ adds");
+    let shaped = shape(format!("PASS a.test.js\n{passing}    ✕ takes\n"));
+    assert!(shaped.contains(" 40 passing tests]\n  group 39\n    ✕ takes\n[122 lines"), "{shaped}");
+}
+
+#[test]
 fn a_test_target_is_folded_only_if_it_has_no_tests_at_all() {
     let target = |filtered| {
         format!(
@@ -156,6 +163,7 @@ fn a_warning_on_a_passing_line_stays() {
 fn what_the_model_asked_to_see_is_not_folded() {
     let log = each(0..100, "test case_@ ... ok") + &"same\n".repeat(100);
     assert_eq!(capture("cat ci.log").finish(&log), log.trim_end());
+    assert_eq!(capture("cat old.csv").finish("a,1\rb,2\r"), "a,1\nb,2");
 }
 
 #[test]

@@ -285,6 +285,16 @@ fn paths_start_from_the_working_folder_and_reach_the_whole_project() {
 }
 
 #[test]
+fn a_glob_works_as_a_path() {
+    let project = project();
+    project.write("src/deep/a.rs", "x\n").write("src/b.md", "x\n").write("c.rs", "x\n");
+    let list = Turn::call("list_files", json!({"path": "src/**/*.rs"}));
+    let search = Turn::call("search_files", json!({"pattern": "x", "path": "*.md"}));
+    let results = call(&project, [list, search]);
+    assert_eq!(results.map(|result| result.text), ["src/deep/a.rs", "src/b.md:1: x"]);
+}
+
+#[test]
 fn no_path_leads_out_of_the_project() {
     let project = Project::under(TRENCH, env!("CARGO_TARGET_TMPDIR"));
     project.write("../outside/a", "private words\n").write("../home/a", "private words\n");

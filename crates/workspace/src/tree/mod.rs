@@ -13,7 +13,7 @@ mod top;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use globset::{GlobBuilder, GlobMatcher};
+use globset::{GlobBuilder, GlobSet};
 use ignore::{DirEntry, WalkBuilder, WalkState};
 
 pub use list::Listing;
@@ -122,7 +122,7 @@ impl Tree<'_> {
 }
 
 struct Glob {
-    matcher: GlobMatcher,
+    matcher: GlobSet,
     by_name: bool,
     excludes: bool,
 }
@@ -132,7 +132,14 @@ impl Glob {
         let (excludes, glob) = glob.strip_prefix('!').map_or((false, glob), |rest| (true, rest));
         let pattern = glob.trim_start_matches("./");
         let pattern = if pattern.ends_with('/') { &format!("{pattern}**") } else { pattern };
-        let matcher = GlobBuilder::new(pattern).literal_separator(true).build()?.compile_matcher();
+        let build = |pattern| GlobBuilder::new(pattern).literal_separator(true).build();
+        // Web frameworks have folders such as `[id]`, so brackets may also stand for themselves.
+        let literal = pattern.replace('[', r"\[");
+        let literal = build(&literal).ok().filter(|_| pattern.contains(']'));
+        let matcher = match (build(pattern), literal) {
+            (Err(error), None) => return Err(error),
+            (class, literal) => GlobSet::new(class.into_iter().chain(literal))?,
+        };
         Ok(Glob { matcher, by_name: !glob.contains('/'), excludes })
     }
 

@@ -73,6 +73,10 @@ fn globs_match_names_or_paths_and_reveal_nothing_ignored() {
     ] {
         assert_eq!(list(&scratch, base, Some(glob)), expected, "{glob}");
     }
+    scratch.write("p/app/[user-id]/page.c", "");
+    for glob in ["app/[user-id]/*", "*.[ch]"] {
+        assert_eq!(list(&scratch, ".", Some(glob)), "app/[user-id]/page.c ", "{glob}");
+    }
     assert!(in_tree(&scratch, ".", Some("[a"), |tree| tree.list(99).is_err()));
     let query = Query { pattern: "needle", context: 0, max_bytes: 99 };
     let found = in_tree(&scratch, ".", Some("*.rs,*.md"), |tree| tree.search(query).unwrap().text);

@@ -128,7 +128,14 @@ impl Files {
         call: &Call<'_>,
         look: impl FnOnce(Tree) -> Result<String, TreeError> + Send + 'static,
     ) -> Result<String, ToolError> {
-        let name = name.as_deref().unwrap_or(".");
+        let (name, glob) = match (name.as_deref().unwrap_or("."), glob) {
+            // Models put `src/**/*.rs` in either argument.
+            (name, None) if let Some(star) = name.find('*') => {
+                let folder = name[..star].rfind('/').map_or(0, |slash| slash + 1);
+                (&name[..folder], Some(name[folder..].to_owned()))
+            }
+            given => given,
+        };
         let path = self.readable(name, call).await?;
         let (files, base) = (Arc::clone(self), path.clone());
         let walk = in_background(call, MAX_WALK, move |stop| {
