@@ -65,7 +65,8 @@ impl Folder {
         if trouble::is_reported_in(line) {
             return false;
         }
-        if !self.headings.is_empty() && !(rule.headed && self.is_below_headings(line)) {
+        let joins = self.headings.is_empty() || (rule.headed && self.is_below_headings(line));
+        if !joins {
             self.end_run(line, out);
         }
         let new = || Run {

@@ -33,7 +33,7 @@ impl Language {
         let name = path.file_name()?.to_str()?;
         let in_editor_folder = || {
             path.parent()
-                .is_some_and(|folder| folder.ends_with(".vscode") || folder.ends_with(".zed"))
+                .is_some_and(|folder| [".vscode", ".zed"].iter().any(|name| folder.ends_with(name)))
         };
         let loose_names = ["tsconfig", "jsconfig", "devcontainer", ".devcontainer", ".eslintrc"];
         Some(match path.extension().and_then(|extension| extension.to_str()).unwrap_or(name) {
