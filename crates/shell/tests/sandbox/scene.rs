@@ -22,7 +22,7 @@ pub fn on_each_backend(test: impl AsyncFn(&Scene)) {
     for backend in [Backend::Namespaces, Backend::Landlock] {
         match Scene::new(backend).sandbox().enforcement().failures.first() {
             // Straight to stderr, which the test runner does not hold back.
-            Some(why) => writeln!(std::io::stderr(), "not tested on {why}").unwrap(),
+            Some(why) => _ = writeln!(std::io::stderr(), "not tested on {why}"),
             None => {
                 println!("on {backend}");
                 runtime.block_on(test(&Scene::new(backend)));

@@ -40,7 +40,7 @@ fn in_each_setting(test: impl Fn(&Setting)) {
             let found = Run::of(doctor.args(["doctor", "--model", "openai/x"]), "").success();
             if let Some((_, why)) = found.stdout.split_once("not used") {
                 // Straight to stderr, which the test runner does not hold back.
-                write!(std::io::stderr(), "not tested on{why}").unwrap();
+                let _ = write!(std::io::stderr(), "not tested on{why}");
                 continue;
             }
             println!("on {backend} as {user:?}");

@@ -132,7 +132,7 @@ pub fn mount_all(rules: &Rules) -> io::Result<()> {
     for cover in covers.into_iter().filter(|cover| cover.exists()) {
         mount_remount(cover, MountFlags::RDONLY | MountFlags::BIND, "")?;
     }
-    Ok(std::env::set_current_dir("/")?)
+    std::env::set_current_dir("/")
 }
 
 fn unshare(kinds: UnshareFlags) -> io::Result<()> {
