@@ -17,7 +17,7 @@ use crate::undo::state::{Change, State};
 use crate::undo::store::journal;
 
 /// Folders that are examined before their findings are taken in. This bounds memory.
-const BATCH: usize = 256;
+const BATCH: usize = 128;
 /// With fewer folders than this for each, threads cost more than they save.
 const FOLDERS_PER_THREAD: usize = 8;
 
@@ -113,8 +113,8 @@ pub fn walk(
             }
             found.needs_rescan |= finding.has_other_names;
             let Some(frame) = frame else { continue };
-            found.patches.extend(frame);
-            tree.apply(finding.patch, &mut |folder, name, before, after| {
+            found.patches.extend(&frame);
+            tree.apply(finding.patch, Some(&frame), &mut |folder, name, before, after| {
                 if file.is_none() || matches!(after, State::Gap(_)) {
                     found.changes.push(Change { path: folder.join(name), before, after });
                 }

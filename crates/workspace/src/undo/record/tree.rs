@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
@@ -43,9 +44,31 @@ pub struct Named {
     pub node: Node,
 }
 
+/// A folder in a tree. Most are never looked at again, so until then each stays the record of its
+/// first patch, in half the memory.
+struct Slot {
+    record: Box<[u8]>,
+    folder: OnceLock<Folder>,
+}
+
+impl Slot {
+    fn folder(&self) -> &Folder {
+        self.folder.get_or_init(|| self.decode())
+    }
+
+    fn into_folder(mut self) -> Folder {
+        self.folder.take().unwrap_or_else(|| self.decode())
+    }
+
+    fn decode(&self) -> Folder {
+        let patch: Patch = journal::unframe(&self.record).expect("this process encoded it");
+        patch.entries.into_iter().map(|Named { name, node }| (name, node)).collect()
+    }
+}
+
 #[derive(Default)]
 pub struct Tree {
-    folders: HashMap<PathBuf, Folder>,
+    folders: HashMap<PathBuf, Slot>,
     entries: usize,
     /// The identity of each gap that has been seen. One that is renamed must stay a gap, or it
     /// would look newly made and undo would delete it.
@@ -57,12 +80,12 @@ impl Tree {
     pub fn load(path: &Path) -> io::Result<Option<Tree>> {
         let Some(file) = if_found(File::open(path))? else { return Ok(None) };
         let mut tree = Tree::default();
-        journal::read(&file, |patch| tree.apply(patch, &mut |_, _, _, _| {}))?;
+        journal::read(&file, |patch| tree.apply(patch, None, &mut |_, _, _, _| {}))?;
         Ok(Some(tree))
     }
 
     pub fn folder(&self, path: &Path) -> Option<&Folder> {
-        self.folders.get(path)
+        self.folders.get(path).map(Slot::folder)
     }
 
     pub fn state(&self, path: &Path) -> State {
@@ -71,7 +94,10 @@ impl Tree {
     }
 
     pub fn contents(&self) -> impl Iterator<Item = Id> {
-        self.folders.values().flat_map(Folder::values).filter_map(|node| node.state.content())
+        self.folders
+            .values()
+            .flat_map(|slot| slot.folder().values())
+            .filter_map(|node| node.state.content())
     }
 
     pub fn len(&self) -> usize {
@@ -82,10 +108,10 @@ impl Tree {
         if self.gaps.is_empty() { None } else { self.gaps.get(&identity()).copied() }
     }
 
-    /// Takes in a patch, and tells `changed` of each difference.
-    pub fn apply(&mut self, Patch { folder: path, entries }: Patch, changed: &mut Changed) {
-        let mut folder = self.folders.remove(&path).unwrap_or_default();
-        self.entries -= folder.len();
+    /// Takes in a patch, whose `record` may be at hand, and tells `changed` of each difference.
+    pub fn apply(&mut self, patch: Patch, record: Option<&[u8]>, changed: &mut Changed) {
+        let Patch { folder: path, entries } = patch;
+        let mut folder = self.take(&path);
         for Named { name, node } in &entries {
             let old = folder.get(name).map_or(State::Absent, |old| old.state);
             if old.is_folder() && !node.state.is_folder() {
@@ -98,27 +124,31 @@ impl Tree {
                 changed(&path, name, old, node.state);
             }
         }
-        let entries = entries.into_iter().map(|Named { name, node }| (name, node));
-        if folder.is_empty() {
-            // Built at once, a map takes half the memory.
-            folder = entries.filter(|(_, node)| node.state != State::Absent).collect();
-        } else {
-            for (name, node) in entries {
-                match node.state {
-                    State::Absent => folder.remove(&name),
-                    _ => folder.insert(name, node),
-                };
-            }
+        if let Some(record) = record.filter(|_| folder.is_empty()) {
+            self.entries += entries.len();
+            self.folders.insert(path, Slot { record: record.into(), folder: OnceLock::new() });
+            return;
+        }
+        for Named { name, node } in entries {
+            match node.state {
+                State::Absent => folder.remove(&name),
+                _ => folder.insert(name, node),
+            };
         }
         self.entries += folder.len();
         if !folder.is_empty() {
-            self.folders.insert(path, folder);
+            self.folders.insert(path, Slot { record: Box::default(), folder: folder.into() });
         }
     }
 
+    fn take(&mut self, path: &Path) -> Folder {
+        let folder = self.folders.remove(path).map(Slot::into_folder).unwrap_or_default();
+        self.entries -= folder.len();
+        folder
+    }
+
     fn remove_below(&mut self, path: &Path, changed: &mut Changed) {
-        for (name, node) in self.folders.remove(path).unwrap_or_default() {
-            self.entries -= 1;
+        for (name, node) in self.take(path) {
             if node.state.is_folder() {
                 self.remove_below(&path.join(&*name), changed);
             }

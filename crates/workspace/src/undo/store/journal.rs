@@ -21,6 +21,11 @@ pub fn frame(record: &impl Serialize) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// The record that [`frame`] made `bytes` of.
+pub fn unframe<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
+    postcard::from_bytes(bytes.get(HEAD..)?).ok()
+}
+
 /// Adds `bytes` to the end of `file`, wholly or not at all.
 pub fn append(mut file: &File, bytes: &[u8]) -> io::Result<()> {
     let length = file.metadata()?.len();
