@@ -15,7 +15,7 @@ use super::coverage::{Coverage, Level, Scope};
 use super::scan::Visit;
 use super::tree::{Named, Node, Patch, Remembered, Tree};
 use super::watch::Watcher;
-use crate::undo::capture::{Entry, is_gone, list, open_to_list};
+use crate::undo::capture::{Entry, is_gone, list, open_to_list, with_entry};
 use crate::undo::git::{Part, TrackedFile, Update, Vault};
 use crate::undo::state::{State, Why};
 use crate::undo::store::{Store, room_for};
@@ -70,6 +70,10 @@ impl Examiner<'_> {
         if !tree.state(folder).is_folder() && layout.roots().all(|root| root != folder) {
             return Ok(found);
         }
+        let in_git = layout.git_folder(folder).is_some();
+        if self.first.is_some() && tree.len() > self.scope.max_entries() && !in_git {
+            return Ok(Finding { patch: as_one_too_many(folder), ..found });
+        }
         if visit.names.is_none() {
             self.watch(folder);
         }
@@ -89,7 +93,7 @@ impl Examiner<'_> {
             names.dedup();
         }
 
-        let (in_git, mut path) = (layout.git_folder(folder).is_some(), PathBuf::new());
+        let mut path = PathBuf::new();
         let tracked = self.coverage.tracked.folder(folder).filter(|_| !in_git).unwrap_or_default();
         let place = Place { tree, folder, tracked, converted: OnceCell::new() };
         found.patch.entries.reserve_exact(if old.is_none() { names.len() } else { 0 });
@@ -242,5 +246,16 @@ impl Examiner<'_> {
             first.copied.fetch_add(entry.size, Ordering::Relaxed);
         }
         Ok(state)
+    }
+}
+
+/// Leaves out a folder that was taken in while the tree still had room.
+fn as_one_too_many(folder: &Path) -> Patch {
+    let state = with_entry(folder, |entry| entry.gap(Why::TooMany));
+    let node = Node { state: state.ok().flatten().unwrap_or(State::UNREADABLE), stamp: 0 };
+    let entries = folder.file_name().map(|name| Named { name: name.into(), node });
+    Patch {
+        folder: folder.parent().unwrap_or(folder).into(),
+        entries: entries.into_iter().collect(),
     }
 }

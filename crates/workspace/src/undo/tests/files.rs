@@ -176,6 +176,19 @@ fn in_the_home_folder_other_programs_settings_are_left_alone() {
 }
 
 #[test]
+fn a_wide_home_folder_is_covered_only_up_to_its_limit() {
+    let mut scratch = Scratch::new("");
+    scratch.cwd = scratch.base.join("home");
+    for folder in (100..230).map(|name| scratch.cwd.join(name.to_string())) {
+        fs::create_dir(&folder).unwrap();
+        (0..80).for_each(|name| fs::write(folder.join(name.to_string()), "").unwrap());
+    }
+    assert_has(&scratch.agent("rm 100/0; mv 229 moved"), "229/ (too many files)");
+    scratch.undo();
+    assert_eq!(scratch.person("ls 100/0 229/0"), "100/0\n229/0\n");
+}
+
+#[test]
 fn a_prompt_that_changes_nothing_is_passed_over_and_reading_costs_nothing() {
     let mut scratch = Scratch::repository("echo 1 > a");
     scratch.begin("read");
