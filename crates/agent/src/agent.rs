@@ -25,6 +25,8 @@ pub struct Agent {
     pub(crate) meter: Arc<Meter>,
     /// The context window, as last found out.
     pub(crate) window: u64,
+    /// Whether the model acts through code blocks, as last found out.
+    pub(crate) uses_blocks: bool,
     /// The files that the current prompt has changed.
     pub(crate) changed: BTreeSet<PathBuf>,
     pub(crate) parent: Option<Parent>,
@@ -42,6 +44,7 @@ impl Agent {
         session.take_damage().into_iter().for_each(|damage| route.control.notice(damage));
         Ok(Agent {
             window: provider.model().window,
+            uses_blocks: false,
             provider,
             meter: Arc::new(Meter::new(settings.limits, session.bill())),
             session,
@@ -133,6 +136,10 @@ impl Agent {
             ));
         }
         self.catch_up();
+        self.size_up_model().await?;
+        if self.uses_blocks {
+            self.read_ahead(&prompt.text).await;
+        }
         let text = prompt.text.clone();
         let id = self.record(Entry::Prompt(prompt));
         self.route.checkpoints.begin_prompt(id, &text);

@@ -16,7 +16,7 @@ impl Agent {
     /// Gets the model's next reply, and logs it.
     pub(crate) async fn ask(&mut self) -> Result<Reply, Halt> {
         self.meter.take_step(self.provider.model())?;
-        self.refresh_window().await?;
+        self.size_up_model().await?;
         self.catch_up();
         if self.session.context().is_full(self.window) {
             self.compact_within(self.window, None).await?;
@@ -64,7 +64,7 @@ impl Agent {
             Delta::Reasoning(text) => control.emit(Event::Reasoning { text }),
         };
         let request = self.session.context().request(self.session.id(), self.window);
-        let outcome = self.unless_cancelled(self.provider.reply(request, &mut on_delta)).await;
+        let outcome = self.unless_cancelled(self.exchange(request, &mut on_delta)).await;
         if outcome.is_err() && !shown.trim().is_empty() {
             self.record(Entry::Reply(Reply {
                 model: self.model().name.clone(),
@@ -115,7 +115,9 @@ impl Agent {
         self.record(Entry::Repair(repair));
     }
 
-    pub(crate) async fn refresh_window(&mut self) -> Result<(), Halt> {
+    /// Finds out the model's real window, and how it calls tools.
+    pub(crate) async fn size_up_model(&mut self) -> Result<(), Halt> {
+        self.uses_blocks = self.unless_cancelled(self.provider.wants_blocks()).await?;
         self.window = match self.session.context().kept.windows.get(&self.model().name) {
             Some(learned) => *learned,
             None => self.unless_cancelled(self.provider.window()).await?,

@@ -19,7 +19,7 @@ impl Agent {
     pub async fn compact(&mut self, focus: Option<&str>) -> bool {
         self.route.control.begin();
         self.close_calls();
-        if self.session.context().kept.words.is_empty() || self.refresh_window().await.is_err() {
+        if self.session.context().kept.words.is_empty() || self.size_up_model().await.is_err() {
             return false;
         }
         let outcome = self.compact_within(self.window, focus).await;
@@ -91,7 +91,7 @@ impl Agent {
             ..context.request(self.session.id(), self.window)
         };
         let mut on_delta = |delta| self.note_failure(delta);
-        let why = match self.provider.reply(request, &mut on_delta).await {
+        let why = match self.exchange(request, &mut on_delta).await {
             Ok(reply) => {
                 self.meter.charge(self.model(), reply.usage);
                 let notes = reply.text();

@@ -11,6 +11,7 @@ mod agent;
 mod ask;
 mod batch;
 mod bill;
+mod blocks;
 mod call;
 mod checkpoints;
 mod circles;

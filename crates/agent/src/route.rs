@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use trench_model::ToolCall;
+use trench_workspace::Project;
 use trench_workspace::secrets::{Origin, Secrets};
 
 use crate::checkpoints::Checkpoints;
@@ -26,6 +27,7 @@ pub(crate) const INTERRUPTED: &str =
 /// The stations on the route. A sub-agent's clone shares them with its parent.
 #[derive(Clone)]
 pub(crate) struct Route {
+    pub project: Project,
     pub tools: Toolbox,
     pub extensions: Vec<Arc<dyn Extension>>,
     pub permissions: Arc<Permissions>,

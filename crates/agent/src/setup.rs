@@ -170,6 +170,7 @@ pub(crate) fn route(
     let Parts { sandbox, secrets, control, extensions, .. } = parts;
     let permissions = Arc::new(Permissions::new(settings, sandbox));
     Ok(Route {
+        project: settings.project.clone(),
         tools,
         extensions,
         permissions,

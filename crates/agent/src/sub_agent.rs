@@ -31,6 +31,7 @@ impl Call<'_> {
         let provider = provider.unwrap_or_else(|| Arc::clone(&self.agent.provider));
         let mut agent = Agent {
             window: provider.model().window,
+            uses_blocks: false,
             provider,
             session: Session::in_memory(),
             route,

@@ -40,7 +40,7 @@ impl Agent {
                 }
             } else {
                 answer += &reply.text();
-                let Some(why) = self.unfinished(&reply.stop, &mut answer).await? else {
+                let Some(why) = self.unfinished(&reply.stop, &mut answer, sent_back).await? else {
                     return Ok(answer);
                 };
                 sent_back += 1;
@@ -56,6 +56,7 @@ impl Agent {
         &mut self,
         stop: &Stop,
         answer: &mut String,
+        sent_back: usize,
     ) -> Result<Option<String>, Halt> {
         match stop {
             Stop::Paused => Ok(Some("the server keeps pausing the reply.".to_owned())),
@@ -65,9 +66,10 @@ impl Agent {
             }
             _ if self.parent.is_some() => Ok(None),
             _ => {
-                let verdicts = self.route.extensions.iter().map(|each| each.on_stop(answer));
-                let objection = self.unless_cancelled(consult(verdicts.collect())).await?.err();
-                let objection = objection.map(|reason| self.route.mask(&reason));
+                let objection = match self.unfinished_task(sent_back) {
+                    Some(reason) => Some(reason.to_owned()),
+                    None => self.objection_to(answer).await?,
+                };
                 if let Some(reason) = &objection {
                     self.route.control.notice(reason.lines().next().unwrap_or_default());
                     self.tell(reason);
@@ -78,6 +80,12 @@ impl Agent {
                 Ok(objection)
             }
         }
+    }
+
+    async fn objection_to(&self, answer: &str) -> Result<Option<String>, Halt> {
+        let verdicts = self.route.extensions.iter().map(|each| each.on_stop(answer));
+        let objection = self.unless_cancelled(consult(verdicts.collect())).await?.err();
+        Ok(objection.map(|reason| self.route.mask(&reason)))
     }
 
     pub(crate) async fn unless_cancelled<T>(

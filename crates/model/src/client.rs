@@ -33,8 +33,8 @@ pub struct Connection {
     pub headers: Option<String>,
     /// How hard to think, from `none` to `max`.
     pub effort: Option<String>,
-    /// How tools are offered.
-    pub tool_calls: ToolCalls,
+    /// How tools are offered, if not in the way that suits the model's size.
+    pub tool_calls: Option<ToolCalls>,
 }
 
 /// Makes a provider that retries, and that recovers calls written as text. Does no I/O.
@@ -91,6 +91,11 @@ impl Provider for Client {
     async fn window(&self) -> u64 {
         self.window.size(self).await
     }
+
+    async fn wants_blocks(&self) -> bool {
+        self.window.size(self).await;
+        self.window.is_of_small_model()
+    }
 }
 
 impl Client {
@@ -104,7 +109,8 @@ impl Client {
             items: &items,
             effort: self.effort,
             max_output: request.room.max(MIN_OUTPUT_TOKENS).min(model.max_output),
-            knows_max_output: row.max_output.or(provider.max_output).is_some(),
+            knows_max_output: row.max_output.or(provider.max_output).is_some()
+                || self.window.is_of_small_model(),
             first_party: self.endpoint.is_anthropic(),
         };
         // Each request is a little longer than the last, so this is its only allocation.

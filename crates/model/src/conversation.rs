@@ -124,6 +124,17 @@ pub struct ToolCall {
     pub arguments: String,
 }
 
+impl ToolCall {
+    /// A call with an id of its own.
+    pub fn new(name: impl Into<String>, arguments: impl ToString) -> ToolCall {
+        ToolCall {
+            id: crate::wire::fresh_id(),
+            name: name.into(),
+            arguments: arguments.to_string(),
+        }
+    }
+}
+
 /// What came of a [`ToolCall`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolResult {

@@ -20,6 +20,11 @@ pub trait Provider: Send + Sync {
     async fn window(&self) -> u64 {
         self.model().window
     }
+
+    /// Whether the model is to act through code blocks: see [`ToolCalls::Blocks`](crate::ToolCalls).
+    async fn wants_blocks(&self) -> bool {
+        false
+    }
 }
 
 /// Receives a reply as it arrives.

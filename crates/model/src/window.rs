@@ -1,6 +1,8 @@
-//! Finds the context window that a local server really has.
+//! Finds the context window that a local server really has, and whether its model is small.
 //!
-//! It is often far smaller than the model's, and some servers cut a prompt to fit without a word.
+//! The window is often far smaller than the model's, and some servers cut a prompt to fit without a word.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use serde_json::Value;
 use tokio::sync::Mutex;
@@ -8,6 +10,8 @@ use tokio::sync::Mutex;
 use crate::client::Client;
 use crate::{Error, ErrorKind};
 
+/// A model with fewer parameters does poorly with a tools API.
+const SMALL_MODEL: u64 = 5_000_000_000;
 /// Generous for code, so that an estimate errs low.
 const BYTES_PER_TOKEN: u64 = 4;
 /// Where a model's entry may name its window: llama.cpp twice, vLLM, LM Studio, Ollama.
@@ -20,7 +24,10 @@ const FIELDS: [&str; 5] = [
 ];
 
 #[derive(Default)]
-pub(crate) struct Window(Mutex<Knowledge>);
+pub(crate) struct Window {
+    known: Mutex<Knowledge>,
+    is_small: AtomicBool,
+}
 
 #[derive(Default)]
 struct Knowledge {
@@ -30,14 +37,19 @@ struct Knowledge {
 }
 
 impl Window {
+    /// Whether the server, when asked for the window, said that its model is small.
+    pub fn is_of_small_model(&self) -> bool {
+        self.is_small.load(Relaxed)
+    }
+
     /// The real window if the server gives it away, and else the catalog's.
     pub async fn size(&self, client: &Client) -> u64 {
         let entry = &client.entry;
-        let mut known = self.0.lock().await;
+        let mut known = self.known.lock().await;
         // A distant server is not worth a round trip before the first request.
         let near = entry.provider.local || client.endpoint.is_loopback();
         if near && !std::mem::replace(&mut known.asked_at_start, true) && known.size.is_none() {
-            known.size = ask(client, 1).await;
+            known.size = self.ask(client, 1).await;
         }
         known.size.map_or(entry.model.window, |size| size.min(entry.row.window.unwrap_or(size)))
     }
@@ -54,12 +66,12 @@ impl Window {
             return Ok(());
         }
         let estimate = sent_bytes as u64 / BYTES_PER_TOKEN;
-        let mut known = self.0.lock().await;
+        let mut known = self.known.lock().await;
         // A server that loads models on demand knows the window only now.
         let worth_asking = provider.local || (counted >= 512 && counted < estimate * 3 / 4);
         if known.size.is_none() && worth_asking && !std::mem::replace(&mut known.asked_since, true)
         {
-            known.size = ask(client, usize::MAX).await;
+            known.size = self.ask(client, usize::MAX).await;
         }
         let Some(window) = cut_to(known.size, estimate, counted) else { return Ok(()) };
         let name = &provider.name;
@@ -70,6 +82,20 @@ impl Window {
                  Give the server a larger one (for Ollama, set OLLAMA_CONTEXT_LENGTH)."
             ),
         })
+    }
+
+    async fn ask(&self, client: &Client, pages: usize) -> Option<u64> {
+        for path in client.entry.provider.window_paths.iter().take(pages) {
+            let Some(page) = client.endpoint.page(path).await else { continue };
+            let Some(model) = model_in(&page, &client.entry.id) else { continue };
+            let number = |field| model.pointer(field)?.as_u64().filter(|&number| number > 0);
+            self.is_small
+                .fetch_or(number("/meta/n_params").is_some_and(|it| it < SMALL_MODEL), Relaxed);
+            if let Some(size) = FIELDS.into_iter().find_map(number) {
+                return Some(size);
+            }
+        }
+        None
     }
 }
 
@@ -89,27 +115,16 @@ fn cut_to(window: Option<u64>, estimate: u64, counted: u64) -> Option<u64> {
     }
 }
 
-async fn ask(client: &Client, pages: usize) -> Option<u64> {
-    for path in client.entry.provider.window_paths.iter().take(pages) {
-        let page = client.endpoint.page(path).await;
-        if let Some(size) = page.and_then(|page| size_in(&page, &client.entry.id)) {
-            return Some(size);
-        }
-    }
-    None
-}
-
-fn size_in(page: &Value, id: &str) -> Option<u64> {
+fn model_in<'a>(page: &'a Value, id: &str) -> Option<&'a Value> {
     let is_ours = |model: &&Value| {
         let mut names =
             ["id", "name", "model"].into_iter().filter_map(|field| model[field].as_str());
         names.any(|name| name == id || name.strip_suffix(":latest") == Some(id))
     };
-    let model = match page["data"].as_array().or(page["models"].as_array()).map(Vec::as_slice) {
+    match page["data"].as_array().or(page["models"].as_array()).map(Vec::as_slice) {
         // llama.cpp answers to any name.
-        Some([only]) if only.get("meta").is_some() => only,
-        Some(models) => models.iter().find(is_ours)?,
-        None => page,
-    };
-    FIELDS.iter().find_map(|field| model.pointer(field)?.as_u64().filter(|&size| size > 0))
+        Some([only]) if only.get("meta").is_some() => Some(only),
+        Some(models) => models.iter().find(is_ours),
+        None => Some(page),
+    }
 }

@@ -34,6 +34,14 @@ impl Project {
         Project::in_scratch(binary.into(), TempDir::new().unwrap())
     }
 
+    /// An empty project at a path that stays the same for this process, so that a model's server
+    /// can reuse what it has read. Only one can exist at a time.
+    pub fn at_steady_path() -> Project {
+        let name = format!("trench-{}", std::process::id());
+        let scratch = tempfile::Builder::new().prefix(&name).rand_bytes(0).tempdir().unwrap();
+        Project::in_scratch(PathBuf::new(), scratch)
+    }
+
     /// An empty git repository under `parent`, such as `env!("CARGO_TARGET_TMPDIR")`.
     ///
     /// For tests of confinement, which lets commands write anywhere in temporary space. It is a

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use clap::error::ErrorKind;
-use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
-use serde::Deserialize;
+use clap::{CommandFactory, Parser, Subcommand};
 use trench_agent::Mode;
+use trench_model::ToolCalls;
 
 /// A coding agent for the terminal.
 #[derive(Debug, Parser)]
@@ -53,7 +53,7 @@ pub struct Flags {
     #[arg(value_parser = trench_model::EFFORTS)]
     pub effort: Option<String>,
 
-    /// Use text for a model that has no tools API
+    /// How the model calls tools: native, text (it has no tools API) or blocks (it is small)
     #[arg(long, global = true, value_name = "HOW")]
     pub tool_calls: Option<ToolCalls>,
 
@@ -92,14 +92,6 @@ pub struct Flags {
     /// Stop once this much is spent
     #[arg(long, global = true, value_name = "USD", value_parser = dollars)]
     pub max_cost: Option<f64>,
-}
-
-/// How a model calls tools.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, ValueEnum)]
-#[serde(rename_all = "snake_case")]
-pub enum ToolCalls {
-    Native,
-    Text,
 }
 
 #[derive(Debug, Subcommand)]

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use trench_agent::{History, ModelChoice, Session};
 use trench_model::{Connection, Provider, ProviderRow, Replay, connect, list_models};
 
-use crate::args::{Misuse, ToolCalls};
+use crate::args::Misuse;
 use crate::host::variable;
 use crate::keys::{self, Key};
 use crate::launcher::Launcher;
@@ -61,7 +61,6 @@ impl Launcher {
         let is_first = flags.first_provider.get_or_init(|| provider.to_owned()) == provider;
         let sibling = earlier.filter(|choice| choice.model.split('/').next() == Some(provider));
         let earlier = earlier.filter(|choice| choice.model == model).cloned();
-        let is_text = |how| how == ToolCalls::Text;
         let choice = ModelChoice {
             model: model.to_owned(),
             base_url: (flags.base_url.clone().filter(|_| is_first))
@@ -69,9 +68,7 @@ impl Launcher {
             effort: (flags.effort.clone())
                 .or_else(|| earlier.as_ref()?.effort.clone())
                 .or_else(|| config.effort.clone()),
-            text_calls: (flags.tool_calls.map(is_text))
-                .or(earlier.map(|choice| choice.text_calls))
-                .unwrap_or(config.tool_calls.is_some_and(is_text)),
+            tool_calls: flags.tool_calls.or_else(|| earlier?.tool_calls).or(config.tool_calls),
         };
         if provider == "replay" {
             let path = Path::new(id);
@@ -90,10 +87,7 @@ impl Launcher {
             base_url: choice.base_url.clone().or_else(|| base_url(row)),
             headers: row.headers_variable.as_deref().and_then(variable),
             effort: choice.effort.clone(),
-            tool_calls: match choice.text_calls {
-                true => trench_model::ToolCalls::Text,
-                false => trench_model::ToolCalls::Native,
-            },
+            tool_calls: choice.tool_calls,
         };
         Ok(Chosen { provider: connect(&self.catalog, connection)?, choice, key_source })
     }

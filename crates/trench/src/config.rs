@@ -1,4 +1,4 @@
-//! The config file, described in `docs/config.md`.
+//! The config file, described in `docs/usage.md`.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -10,9 +10,9 @@ use trench_agent::mcp::{ServerConfig, parse_mcp_json};
 use trench_agent::{Allow, Hook, Mode};
 use trench_model::Catalog;
 
-use crate::args::ToolCalls;
 use crate::host::Host;
 use crate::trust;
+use trench_model::ToolCalls;
 
 /// An unknown key is an error: a misspelt rule must not pass for one that holds.
 #[derive(Clone, Debug, Default, Deserialize)]

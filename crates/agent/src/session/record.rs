@@ -86,8 +86,8 @@ pub struct ModelChoice {
     pub base_url: Option<String>,
     /// How hard the model should think.
     pub effort: Option<String>,
-    /// Whether calls are written as text, for a model with no tools API.
-    pub text_calls: bool,
+    /// How the model calls tools, where the person chose.
+    pub tool_calls: Option<trench_model::ToolCalls>,
 }
 
 /// What to leave out of everything before.

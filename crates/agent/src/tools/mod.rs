@@ -17,7 +17,9 @@ mod write_file;
 use std::sync::Arc;
 
 pub(crate) use delegate::Delegate;
+pub(crate) use files::SYNTAX_WARNING;
 pub use intake::image;
+pub(crate) use read_file::UNCHANGED;
 pub use run_command::OWN_COMMAND;
 pub(crate) use run_command::RunCommand;
 

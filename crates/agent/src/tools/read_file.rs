@@ -13,7 +13,7 @@ use trench_workspace::{
 use super::files::{Files, about, in_background};
 use crate::{Call, Effect, Output, Tool, ToolError};
 
-const UNCHANGED: &str = "[unchanged since you read it above]";
+pub(crate) const UNCHANGED: &str = "[unchanged since you read it above]";
 
 pub(super) struct ReadFile(pub Arc<Files>);
 

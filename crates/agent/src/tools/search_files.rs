@@ -42,7 +42,9 @@ impl Tool for SearchFiles {
             let matches =
                 Tree { skip, ..tree }.search(Query { pattern: &pattern, context, max_bytes })?;
             let none = match matches.total {
-                0 => "No matches (ignored, binary and secret files are skipped).\n",
+                0 => {
+                    "No matches (ignored, binary and secret files are skipped). Try one word, or (?i).\n"
+                }
                 _ => "",
             };
             Ok(matches.text + none)

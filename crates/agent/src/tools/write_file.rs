@@ -7,7 +7,11 @@ use serde::Deserialize;
 use trench_workspace::{Knowledge, MAX_LOADED, Text, unified_diff};
 
 use super::files::{Change, Files, Target, about};
+use crate::blocks::leaves_out_lines;
 use crate::{Call, Effect, Output, Tool, ToolError};
+
+const A_PART: &str = "that leaves lines out. Send the whole file, from its first line to its last. \
+    If the task is to remove them, send the same again.";
 
 pub(super) struct WriteFile(pub Arc<Files>);
 
@@ -36,12 +40,15 @@ impl Tool for WriteFile {
             _ => Knowledge::Whole,
         };
         let budget = call.budget();
+        let may_be_a_part = call.agent.uses_blocks && !call.agent.insists_on(&input.content);
         let plan = move |files: &Files, target: &Target| {
             let content = files.unmask(target, &input.content);
             let change =
                 Change::whole(target, &content).map_err(|error| about(&target.name, error))?;
             let old = target.old.as_deref().unwrap_or_default();
-            match objection(knowledge, old, budget).filter(|_| change.new != old) {
+            let is_a_part = may_be_a_part && leaves_out_lines(Text::new(old)?.view(), &content);
+            let part = || is_a_part.then(|| A_PART.to_owned());
+            match objection(knowledge, old, budget).or_else(part).filter(|_| change.new != old) {
                 Some(objection) => {
                     Err(about(&target.name, format!("not overwritten: {objection}")))
                 }

@@ -28,7 +28,7 @@ impl Task {
 
     /// A fresh repository that holds the task's files.
     pub fn lay_out(&self) -> Project {
-        let project = Project::new("");
+        let project = Project::at_steady_path();
         for (path, text) in &self.files {
             project.write(path, text);
         }
@@ -43,9 +43,10 @@ impl Task {
 
     /// Whether the check fails at first and passes after the known solution.
     pub fn is_sound(&self) -> bool {
+        let fails_at_first = !self.is_solved(&self.lay_out(), "");
         let project = self.lay_out();
         let solved = Run::of(limited(&project, 60, "bash").args(["-c", &self.solution]), "");
-        self.is_solved(&project, &solved.stdout) && !self.is_solved(&self.lay_out(), "")
+        fails_at_first && self.is_solved(&project, &solved.stdout)
     }
 }
 

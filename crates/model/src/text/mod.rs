@@ -5,8 +5,10 @@ mod scan;
 mod screen;
 
 use std::fmt::Write as _;
+use std::str::FromStr;
 
 use async_trait::async_trait;
+use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::Format;
@@ -24,20 +26,30 @@ const OPEN_RESULT: &str = "<tool_response>";
 const CLOSE_RESULT: &str = "</tool_response>";
 
 /// How a model is offered tools.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ToolCalls {
     /// Through the API.
-    #[default]
     Native,
     /// Described in the system prompt, and called in `<tool_call>` tags.
     Text,
+    /// For small models: whole files and commands in Markdown code blocks, which the caller reads.
+    Blocks,
+}
+
+impl FromStr for ToolCalls {
+    type Err = serde::de::value::Error;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(name.into_deserializer())
+    }
 }
 
 /// Wraps any provider.
 pub(crate) struct TextCalls<P> {
     pub inner: P,
-    pub mode: ToolCalls,
+    /// Without a choice: blocks if the server says that its model is small, and else native.
+    pub mode: Option<ToolCalls>,
 }
 
 #[async_trait]
@@ -50,10 +62,18 @@ impl<P: Provider> Provider for TextCalls<P> {
         self.inner.window().await
     }
 
+    async fn wants_blocks(&self) -> bool {
+        match self.mode {
+            Some(mode) => mode == ToolCalls::Blocks,
+            None => self.inner.wants_blocks().await,
+        }
+    }
+
     async fn reply(&self, request: Request<'_>, on_delta: OnDelta<'_>) -> Result<Reply, Error> {
         let (system, messages);
-        let sent = match self.mode {
-            ToolCalls::Native => request,
+        let mode = self.mode.unwrap_or(ToolCalls::Native);
+        let sent = match mode {
+            ToolCalls::Native | ToolCalls::Blocks => request,
             ToolCalls::Text => {
                 system = describe_tools(request.system, request.tools);
                 messages = as_text(request.messages);
@@ -67,9 +87,9 @@ impl<P: Provider> Provider for TextCalls<P> {
         let text = reply.text();
         let called_natively = reply.calls().next().is_some();
         let may_call =
-            !request.tools.is_empty() && (self.mode == ToolCalls::Text || reply.stop == Stop::Done);
+            !request.tools.is_empty() && (mode == ToolCalls::Text || reply.stop == Stop::Done);
         let pieces = if may_call && !called_natively {
-            scan::calls_in(&text, request.tools, self.mode)
+            scan::calls_in(&text, request.tools, mode)
         } else {
             None
         };
@@ -85,7 +105,7 @@ impl<P: Provider> Provider for TextCalls<P> {
         if !unseen.is_empty() {
             on_delta(Delta::Text(unseen));
         }
-        if self.mode == ToolCalls::Text {
+        if mode == ToolCalls::Text {
             // Signatures cover the request as it was sent, which is not the history as it is logged.
             reply.parts.iter_mut().for_each(|part| part.wire = None);
         }

@@ -5,7 +5,6 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::{CLOSE, OPEN, OPEN_RESULT, ToolCalls};
-use crate::wire::fresh_id;
 use crate::{Part, PartKind, ToolCall, ToolSpec};
 
 /// Words that introduce an example, not a deed.
@@ -19,6 +18,8 @@ const EXAMPLE_WORDS: [&str; 8] = [
     "like this",
     "for instance",
 ];
+/// Words that put a call without tags in doubt.
+const DOUBTING_WORDS: [&str; 4] = ["would", "could", "you can", "format"];
 /// Past this many, the rest of a reply is taken for a model that is stuck repeating itself.
 const MAX_CALLS: usize = 256;
 
@@ -74,7 +75,7 @@ pub fn calls_in<'a>(text: &'a str, tools: &[ToolSpec], mode: ToolCalls) -> Optio
         }
         let found = match mode {
             ToolCalls::Text => tagged_calls(&text[at..]).or_else(|| broken_call(&text[at..])),
-            ToolCalls::Native => tagged_calls(&text[at..]).filter(|(calls, rest)| {
+            _ => tagged_calls(&text[at..]).filter(|(calls, rest)| {
                 calls.iter().all(declared) && is_plainly_meant(before, rest)
             }),
         };
@@ -85,19 +86,36 @@ pub fn calls_in<'a>(text: &'a str, tools: &[ToolSpec], mode: ToolCalls) -> Optio
         }
     }
     if pieces.is_empty() {
-        return None;
+        return bare_call(text)
+            .filter(|(_, call)| declared(call))
+            .map(|(before, call)| vec![Piece::Prose(before), Piece::Call(call)]);
     }
     pieces.extend(text[start..].split(OPEN_RESULT).next().map(Piece::Prose));
     Some(pieces)
 }
 
+/// The first call that has lost its tags and has lines of its own, and the prose before it.
+/// In a code block it would be an example.
+fn bare_call(text: &str) -> Option<(&str, ToolCall)> {
+    let (before, json) = text.split_at(text.find("\n{\"name\"")? + 1);
+    let mut quoting = Quoting::default();
+    quoting.read(before);
+    let (calls, rest) = json_calls(json)?;
+    let is_doubtful = has_any(before, &EXAMPLE_WORDS) || has_any(before, &DOUBTING_WORDS);
+    let is_meant = !quoting.is_open() && !is_doubtful && is_plainly_meant("", rest);
+    Some((before, calls.into_iter().next().filter(|_| is_meant)?))
+}
+
+fn has_any(prose: &str, phrases: &[&str]) -> bool {
+    let prose = prose.to_lowercase();
+    phrases.iter().any(|words| prose.contains(words))
+}
+
 /// Whether a tag between `before` and `after` ends its line, and is not introduced as an example.
 fn is_plainly_meant(before: &str, after: &str) -> bool {
     let rest_of_line = after.lines().next().unwrap_or_default().trim();
-    (rest_of_line.is_empty() || rest_of_line.starts_with('<')) && {
-        let lead_in = before.trim_end().lines().next_back().unwrap_or_default().to_lowercase();
-        !EXAMPLE_WORDS.iter().any(|words| lead_in.contains(words))
-    }
+    (rest_of_line.is_empty() || rest_of_line.starts_with('<'))
+        && !has_any(before.trim_end().lines().next_back().unwrap_or_default(), &EXAMPLE_WORDS)
 }
 
 /// The inside of a code block that is all of `text`.
@@ -138,7 +156,7 @@ fn broken_call(body: &str) -> Option<(Vec<ToolCall>, &str)> {
     let name = after_key.and_then(|rest| rest.split('"').nth(1)).unwrap_or_default();
     let is_json = serde_json::from_str::<&RawValue>(inside).is_ok();
     let arguments = if is_json { "null" } else { inside };
-    Some((vec![ToolCall { id: fresh_id(), name: name.into(), arguments: arguments.into() }], rest))
+    Some((vec![ToolCall::new(name, arguments)], rest))
 }
 
 /// One or more calls in JSON at the start of `text`, alone or in a list, and what follows them.
@@ -169,7 +187,7 @@ fn json_calls(mut text: &str) -> Option<(Vec<ToolCall>, &str)> {
             // As in OpenAI's API, the arguments may be JSON inside a string.
             let arguments =
                 serde_json::from_str(arguments).unwrap_or_else(|_| arguments.to_owned());
-            calls.push(ToolCall { id: fresh_id(), name, arguments });
+            calls.push(ToolCall::new(name, arguments));
         }
         text = &text[values.byte_offset()..];
     }

@@ -88,7 +88,7 @@ fn connection(server: &Server, wire: Wire) -> Connection {
         base_url: Some(server.base_url(wire)),
         headers: None,
         effort: None,
-        tool_calls: if wire == Wire::Text { ToolCalls::Text } else { ToolCalls::Native },
+        tool_calls: (wire == Wire::Text).then_some(ToolCalls::Text),
     }
 }
 

@@ -49,6 +49,13 @@ async fn plain_calls_are_found_in_both_modes_and_never_shown() {
 }
 
 #[tokio::test]
+async fn the_first_call_that_lost_its_tags_among_prose_is_found() {
+    for wire in [Wire::Chat, Wire::Text] {
+        assert_eq!(found(wire, "I will read it:\n\nJSON\n\nJSON\nIt is fine.").await.0, [READ]);
+    }
+}
+
+#[tokio::test]
 async fn quoted_examples_are_shown_and_not_run() {
     for text in [
         "Write `CALL` to read.",
@@ -57,6 +64,8 @@ async fn quoted_examples_are_shown_and_not_run() {
         "````md\n```\nCALL\n```\n````\nThat is all.",
         "The format:\n```json\nJSON\n```",
         "```json\nJSON\n```\nis the format.",
+        "The format:\nJSON",
+        "You could send:\nJSON",
         "The file says:\n> CALL",
         "It said \"CALL\"",
         "<think>\nCALL\n</think>\nNo need.",

@@ -4,6 +4,7 @@
 
 mod acp;
 mod approvals;
+mod blocks;
 mod commands;
 mod compaction;
 mod delegation;

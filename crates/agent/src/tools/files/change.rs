@@ -11,6 +11,8 @@ use trench_workspace::{
 use super::{Files, about, weighed};
 use crate::{Action, Call, Diff, Output, ToolError};
 
+pub(crate) const SYNTAX_WARNING: &str = "It now has a";
+
 /// A file that is about to change.
 pub(in crate::tools) struct Target {
     /// What the model called it.
@@ -92,7 +94,8 @@ impl Files {
             Some(old) => seen.edited(&path, &old, &change.new),
             None => seen.wrote(&path, &change.new),
         });
-        let warning = syntax_error.map_or(String::new(), |error| format!(" It now has a {error}"));
+        let warning =
+            syntax_error.map_or(String::new(), |error| format!(" {SYNTAX_WARNING} {error}"));
         Ok(Output {
             diff: Some(diff),
             changed: vec![path],

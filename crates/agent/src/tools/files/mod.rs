@@ -14,6 +14,7 @@ use trench_shell::Sandbox;
 use trench_workspace::secrets::{Origin, Secrets};
 use trench_workspace::{FileError, Project, Seen, Stop, Tree, TreeError, flush_file};
 
+pub(crate) use change::SYNTAX_WARNING;
 pub(super) use change::{Change, Target};
 
 use crate::setup::Parts;

@@ -1,0 +1,103 @@
+//! The help that a small model needs: it acts before it looks, and stops before it is done.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use serde_json::{Value, json};
+use trench_model::{Message, ToolCall};
+
+use super::show;
+use crate::tools::{SYNTAX_WARNING, UNCHANGED};
+use crate::{Agent, Mode};
+
+/// A project within these limits is shown whole.
+const TINY_FILES: usize = 12;
+const TINY_BYTES: u64 = 3_000;
+const MAX_NAMED_FILES: usize = 4;
+/// How a request for an answer, and no change, begins.
+const ASKING: &str = "what which who where when why how is are does do can tell explain describe \
+    show list count find summarise summarize review read run hi hello thanks";
+const CHANGING: &str =
+    "fix add change rename create implement make remove update write delete move replace";
+const MAX_NUDGES: usize = 2;
+
+impl Agent {
+    /// Shows the model the files that `prompt` names, or all of a tiny project.
+    pub(crate) async fn read_ahead(&mut self, prompt: &str) {
+        let Some(listing) = self.look("list_files", json!({})).await else { return };
+        let cwd = &self.route.project.cwd;
+        let size = |name: &&str| Some(cwd.join(name).metadata().ok()?).filter(|it| it.is_file());
+        let is_open = |name: &&str| !self.route.secrets.is_secret(&cwd.join(name));
+        let mut files: Vec<_> = listing.lines().filter(|it| size(it).is_some()).collect();
+        let bytes: u64 = files.iter().filter_map(size).map(|it| it.len()).sum();
+        if files.len() > TINY_FILES || bytes > TINY_BYTES {
+            let words = prompt.split(|c: char| c.is_whitespace() || "`'\"(),:;?!".contains(c));
+            let words: Vec<_> = words.map(|word| word.trim_end_matches('.')).collect();
+            let is_named = |name: &Path, word: &&str| !word.is_empty() && name.ends_with(word);
+            files.retain(|name| words.iter().any(|word| is_named(name.as_ref(), word)));
+            files.truncate(MAX_NAMED_FILES);
+        }
+        files.retain(is_open);
+        for path in files {
+            let text = self.look("read_file", json!({"path": path})).await;
+            if let Some(text) = text.filter(|text| !text.starts_with(UNCHANGED)) {
+                self.tell(&format!("\n{}", show::file(path, &text)));
+            }
+        }
+    }
+
+    /// Makes a call on the model's behalf. It takes the route, so hooks and masks apply.
+    async fn look(&self, tool: &str, arguments: Value) -> Option<String> {
+        let (_, output) = self.route.run(self, &ToolCall::new(tool, &arguments)).await;
+        (!output.is_error && output.content.images.is_empty()).then_some(output.content.text)
+    }
+
+    /// Why the model should not stop yet, after it has been `sent_back` so often.
+    pub(crate) fn unfinished_task(&self, sent_back: usize) -> Option<&'static str> {
+        if !self.uses_blocks || self.mode() == Mode::Plan {
+            return None;
+        }
+        let context = self.session.context();
+        if sent_back >= MAX_NUDGES || only_asks(context.kept.words.last()?) {
+            return None;
+        }
+        match context.messages.iter().nth_back(1) {
+            Some(Message::Tool(last))
+                if last.is_error || last.content.text.contains(SYNTAX_WARNING) =>
+            {
+                Some("The last step failed, so the task is not done. Mend it now.")
+            }
+            _ if self.changed.is_empty() => Some(
+                "Nothing has been changed yet. Do it now: write \"File:\" with the path and the \
+                 whole new file, or \"Run:\" with a command.",
+            ),
+            _ => None,
+        }
+    }
+
+    /// Whether the model has sent this content before, and so means it.
+    pub(crate) fn insists_on(&self, content: &str) -> bool {
+        let replies = self.session.context().messages.iter().rev().filter_map(|it| match it {
+            Message::Assistant(reply) => Some(reply),
+            _ => None,
+        });
+        replies.skip(1).take(2).any(|reply| reply.text().contains(content))
+    }
+}
+
+/// Whether a prompt wants an answer and no change. A wrong guess costs a nudge, or withholds one.
+fn only_asks(prompt: &str) -> bool {
+    let prompt = prompt.to_lowercase();
+    let mut words = prompt.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
+    let is_in = |list: &str, word| list.split_whitespace().any(|it| it == word);
+    let asks = prompt.contains('?') || words.clone().next().is_some_and(|it| is_in(ASKING, it));
+    asks && !words.any(|word| is_in(CHANGING, word))
+}
+
+/// Whether `new` looks like one part of the file `old`, sent in place of the whole.
+pub(crate) fn leaves_out_lines(old: &str, new: &str) -> bool {
+    let [old, new] = [old, new].map(|text| {
+        text.lines().map(str::trim).filter(|line| !line.is_empty()).collect::<HashSet<_>>()
+    });
+    old.len() >= new.len() + 2
+}

@@ -1,0 +1,46 @@
+//! Working with a small model, which acts through Markdown code blocks.
+//!
+//! Such a model writes good code in a code block and poor code inside JSON, and it rarely gets an
+//! `old_str` right. So it is asked for whole files and commands as blocks. They become ordinary
+//! calls, and the loop, the route and the log are the same as for any model.
+
+mod coaching;
+mod parse;
+mod show;
+
+use trench_model::{Error, OnDelta, PartKind, Reply, Request, Stop};
+
+pub(crate) use coaching::leaves_out_lines;
+
+use crate::Agent;
+
+const ORDERS: &str = include_str!("../../prompts/blocks.md");
+
+impl Agent {
+    /// Gets one reply, in the way that the model calls tools.
+    pub(crate) async fn exchange(
+        &self,
+        request: Request<'_>,
+        on_delta: OnDelta<'_>,
+    ) -> Result<Reply, Error> {
+        if !self.uses_blocks {
+            return self.provider.reply(request, on_delta).await;
+        }
+        // The first paragraph holds the usual orders; facts and instructions follow.
+        let (_, rest) = request.system.split_once("\n\n").unwrap_or_default();
+        let (system, messages) = (format!("{ORDERS}\n{rest}"), show::history(request.messages));
+        // A small model that starts to repeat itself goes on until it is stopped.
+        let room = request.room.min(self.window / 4);
+        let sent = Request { system: &system, messages: &messages, tools: &[], room, ..request };
+        let mut reply = self.provider.reply(sent, on_delta).await?;
+
+        let text = reply.text();
+        let (calls, end) = parse::calls_in(&text);
+        if reply.stop == Stop::Done && !calls.is_empty() {
+            reply.parts.retain(|part| !matches!(part.kind, PartKind::Text(_)));
+            reply.parts.push(PartKind::Text(text[..end].trim_end().to_owned()).into());
+            reply.parts.extend(calls.into_iter().map(|call| PartKind::Call(call).into()));
+        }
+        Ok(reply)
+    }
+}
