@@ -87,11 +87,12 @@ fn figures(bench: &Bench, agent: &Agent, project: &Project, window: u64) -> Resu
     ensure!(child.wait()?.success(), "the long session failed");
 
     let timings = server.timings();
-    let step =
-        median(timings.windows(2).map(|it| Ok((it[1].received - it[0].answered).as_secs_f64())))?;
-    let bytes = median(timings.iter().map(|timing| Ok(timing.bytes as f64)))?;
+    let step = median_of(
+        timings.windows(2).map(|it| Ok((it[1].received - it[0].answered).as_secs_f64())),
+    )?;
+    let bytes = median_of(timings.iter().map(|timing| Ok(timing.bytes as f64)))?;
     let time = |args: &[&str]| {
-        median((0..5).map(|_| {
+        median_of((0..5).map(|_| {
             let began = Instant::now();
             ensure!(trench(args).status()?.success(), "trench {} failed", args[0]);
             Ok(began.elapsed().as_secs_f64() * 1e3)
@@ -116,7 +117,7 @@ fn sending(bytes: usize) -> Result<f64> {
         "POST /v1/messages HTTP/1.1\r\ncontent-length: {bytes}\r\n\r\n{}",
         " ".repeat(bytes)
     );
-    median((0..21).map(|index| {
+    median_of((0..21).map(|index| {
         let mut stream = TcpStream::connect(server.url().trim_start_matches("http://"))?;
         let began = Instant::now();
         stream.write_all(request.as_bytes())?;
@@ -133,8 +134,6 @@ fn copy_start(log: &Path, folder: &Path) -> Result<()> {
     (1..LISTED).try_for_each(|n| write(&folder.join(format!("{n:012}.jsonl")), &start))
 }
 
-fn median(values: impl Iterator<Item = Result<f64>>) -> Result<f64> {
-    let mut values = values.collect::<Result<Vec<_>>>()?;
-    values.sort_by(f64::total_cmp);
-    values.get(values.len() / 2).copied().context("nothing was measured")
+fn median_of(values: impl Iterator<Item = Result<f64>>) -> Result<f64> {
+    Ok(crate::steps::median(values.collect::<Result<Vec<_>>>()?.into_iter()))
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use serde_json::{Value, json};
-use trench_model::{Message, ToolCall};
+use trench_model::{Message, Reply, ToolCall};
 
 use super::show;
 use crate::tools::{SYNTAX_WARNING, UNCHANGED};
@@ -19,6 +19,8 @@ const ASKING: &str = "what which who where when why how is are does do can tell 
     show list count find summarise summarize review read run hi hello thanks";
 const CHANGING: &str =
     "fix add change rename create implement make remove update write delete move replace";
+/// What a task about a failing command says.
+const FAILING: [&str; 4] = ["fail", "crash", "an error", "compile"];
 const MAX_NUDGES: usize = 2;
 
 impl Agent {
@@ -41,7 +43,7 @@ impl Agent {
         for path in files {
             let text = self.look("read_file", json!({"path": path})).await;
             if let Some(text) = text.filter(|text| !text.starts_with(UNCHANGED)) {
-                self.tell(&format!("\n{}", show::file(path, &text)));
+                self.tell(&show::file(path, &text));
             }
         }
     }
@@ -58,7 +60,8 @@ impl Agent {
             return None;
         }
         let context = self.session.context();
-        if sent_back >= MAX_NUDGES || only_asks(context.kept.words.last()?) {
+        let task = context.kept.words.last()?.to_lowercase();
+        if sent_back >= MAX_NUDGES || only_asks(&task) {
             return None;
         }
         match context.messages.iter().nth_back(1) {
@@ -71,23 +74,36 @@ impl Agent {
                 "Nothing has been changed yet. Do it now: write \"File:\" with the path and the \
                  whole new file, or \"Run:\" with a command.",
             ),
+            Some(Message::Tool(_))
+                if FAILING.iter().any(|word| task.contains(word)) && !self.has_just_run() =>
+            {
+                Some("Check that it works now: write \"Run:\" with the command that failed.")
+            }
             _ => None,
         }
     }
 
-    /// Whether the model has sent this content before, and so means it.
-    pub(crate) fn insists_on(&self, content: &str) -> bool {
+    /// The model's replies, the latest first, but for the one in hand.
+    fn earlier_replies(&self) -> impl Iterator<Item = &Reply> {
         let replies = self.session.context().messages.iter().rev().filter_map(|it| match it {
             Message::Assistant(reply) => Some(reply),
             _ => None,
         });
-        replies.skip(1).take(2).any(|reply| reply.text().contains(content))
+        replies.skip(1)
+    }
+
+    fn has_just_run(&self) -> bool {
+        self.earlier_replies().take(1).flat_map(Reply::calls).any(|it| it.name == "run_command")
+    }
+
+    /// Whether the model has sent this content before, and so means it.
+    pub(crate) fn insists_on(&self, content: &str) -> bool {
+        self.earlier_replies().take(2).any(|reply| reply.text().contains(content))
     }
 }
 
-/// Whether a prompt wants an answer and no change. A wrong guess costs a nudge, or withholds one.
+/// Whether a lower-case prompt wants an answer and no change. A wrong guess costs a nudge, or withholds one.
 fn only_asks(prompt: &str) -> bool {
-    let prompt = prompt.to_lowercase();
     let mut words = prompt.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
     let is_in = |list: &str, word| list.split_whitespace().any(|it| it == word);
     let asks = prompt.contains('?') || words.clone().next().is_some_and(|it| is_in(ASKING, it));

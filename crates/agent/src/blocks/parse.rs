@@ -9,15 +9,18 @@ use trench_model::ToolCall;
 pub(super) fn calls_in(text: &str) -> (Vec<ToolCall>, usize) {
     let (mut calls, mut end, mut rest) = (Vec::new(), 0, text);
     while !rest.is_empty() {
-        if opening_fence(rest).is_some() {
-            rest = block(rest, false).map_or("", |(_, after)| after);
-            continue;
-        }
-        let (line, after) = split_line(rest);
-        rest = after;
-        let Some((call, after)) = label(line).and_then(|label| call(label, after)) else {
-            continue;
+        let (line, mut after) = split_line(rest);
+        let found = if opening_fence(rest).is_some() {
+            let inside;
+            (inside, after) = block(rest, false).unwrap_or_default();
+            // The label may have slipped into the block.
+            let (line, body) = split_line(inside);
+            label(line).and_then(|label| call(label, Some(body).filter(|it| !it.is_empty()), after))
+        } else {
+            label(line).and_then(|label| call(label, None, after))
         };
+        rest = after;
+        let Some((call, after)) = found else { continue };
         let is_command = matches!(&*call.name, "run_command" | "read_file");
         calls.push(call);
         (rest, end) = (after, text.len() - after.len());
@@ -37,11 +40,17 @@ fn label(line: &str) -> Option<(&str, &str)> {
     matches!(word, "File" | "Edit" | "Run").then(|| (word, quoted.unwrap_or(subject)))
 }
 
-fn call<'a>((word, subject): (&str, &str), after: &'a str) -> Option<(ToolCall, &'a str)> {
+/// The call that a label begins, with its `body` or else the block that comes `after`.
+fn call<'a>(
+    (word, subject): (&str, &'a str),
+    body: Option<&'a str>,
+    after: &'a str,
+) -> Option<(ToolCall, &'a str)> {
+    let first = |may_nest| body.map(|body| (body, after)).or_else(|| block(after, may_nest));
     let (name, arguments, after) = match word {
         "Run" => {
             let inline = (!subject.is_empty()).then_some((subject, after));
-            let (command, after) = block(after, false).or(inline)?;
+            let (command, after) = first(false).or(inline)?;
             match file_shown_by(command.trim()) {
                 // Read by the tool, it may be overwritten afterwards.
                 Some(path) => ("read_file", json!({"path": path}), after),
@@ -50,11 +59,11 @@ fn call<'a>((word, subject): (&str, &str), after: &'a str) -> Option<(ToolCall, 
         }
         _ if subject.is_empty() => return None,
         "File" => {
-            let (content, after) = block(after, subject.ends_with(".md"))?;
+            let (content, after) = first(subject.ends_with(".md"))?;
             ("write_file", json!({"path": subject, "content": content}), after)
         }
         _ => {
-            let (old, after) = block(after, false)?;
+            let (old, after) = first(false)?;
             let (new, after) = block(after, false)?;
             let [old, new] = [old, new].map(|text| text.strip_suffix('\n').unwrap_or(text));
             ("edit_file", json!({"path": subject, "old_str": old, "new_str": new}), after)
@@ -122,10 +131,17 @@ mod tests {
     #[test]
     fn unlabelled_quoted_and_unclosed_blocks_are_no_calls() {
         for text in
-            ["Try:\n~sh\nrm a\n~", "~\nRun: rm a\n~", "File: a\n~\nhalf", "File: a\nis long."]
+            ["Try:\n~sh\nrm a\n~", "~\nSay:\nRun: rm a\n~", "File: a\n~\nhalf", "File: a\nis long."]
         {
             assert_eq!(found(text), [""; 0], "{text}");
         }
+    }
+
+    #[test]
+    fn a_label_may_be_the_first_line_of_a_block() {
+        let calls = found("~sh\nFile: a\n~\n~\nx\n~\n~\nFile: a\nx\n~\n~sh\nRun:\nls\n~");
+        let write = r#"write_file {"path":"a","content":"x\n"}"#;
+        assert_eq!(calls, [write, write, r#"run_command {"command":"ls"}"#]);
     }
 
     #[test]

@@ -6,6 +6,7 @@ use serde_json::Value;
 use trench_model::{Content, Message, PartKind, Reply, ToolCall, ToolResult};
 
 use super::parse;
+use crate::context::NEWS;
 
 /// A longer file is too slow to write out again, and too easily spoilt.
 const LONG_FILE_BYTES: usize = 3_000;
@@ -16,7 +17,11 @@ pub(super) fn history(messages: &[Message]) -> Vec<Message> {
     let mut shown = Vec::with_capacity(messages.len());
     for (at, message) in messages.iter().enumerate() {
         shown.push(match message {
-            Message::User(_) => message.clone(),
+            // A small model would begin its own replies with the mark.
+            Message::User(content) => match content.text.strip_prefix(NEWS) {
+                Some(news) => Message::User(news.into()),
+                None => message.clone(),
+            },
             Message::Assistant(reply) => {
                 calls = reply.calls().map(|call| (&call.id, call)).collect();
                 let parts = vec![PartKind::Text(said(reply)).into()];

@@ -20,7 +20,7 @@ use crate::Todo;
 use crate::session::{Entry, ModelChoice, Repair};
 
 /// Marks a message as the agent's own, not the person's.
-const NEWS: &str = "[Trench] ";
+pub(crate) const NEWS: &str = "[Trench] ";
 
 /// The part of every request that is frozen for the session.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

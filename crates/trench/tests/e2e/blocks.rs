@@ -64,6 +64,13 @@ fn it_is_sent_back_twice_at_most_while_nothing_is_changed_or_the_last_step_faile
 }
 
 #[test]
+fn it_is_asked_to_check_the_mending_of_what_failed() {
+    let server =
+        run(&project(), "a fails.", &["File: a\n~\ntrue\n~", "Done.", "Run: sh a", "Yes."]);
+    assert!(server.request(2).user_text().contains("Check that it works"));
+}
+
+#[test]
 fn a_large_model_and_one_that_is_told_to_keep_the_tools_api() {
     for (parameters, flags) in [(8_000_000_000, &[][..]), (1, &["--tool-calls", "native"])] {
         let (project, server) = (project(), serving(parameters, &["Run: touch a"]));
