@@ -61,7 +61,10 @@ impl Agent {
         match stop {
             Stop::Paused => Ok(Some("the server keeps pausing the reply.".to_owned())),
             Stop::Length => {
-                self.tell("Your reply was cut off. Go on from where it stopped.");
+                self.tell(match self.uses_blocks {
+                    true => "Your reply was cut off, and nothing in it was done. Send less.",
+                    false => "Your reply was cut off. Go on from where it stopped.",
+                });
                 Ok(Some("replies keep running out of output tokens.".to_owned()))
             }
             _ if self.parent.is_some() => Ok(None),

@@ -37,6 +37,12 @@ impl Agent {
             let words: Vec<_> = words.map(|word| word.trim_end_matches('.')).collect();
             let is_named = |name: &Path, word: &&str| !word.is_empty() && name.ends_with(word);
             files.retain(|name| words.iter().any(|word| is_named(name.as_ref(), word)));
+            // The listing of a large project is not whole.
+            let paths = words.iter().map(|word| word.trim_start_matches("./"));
+            let is_inside = |path: &&str| !path.starts_with('/') && !path.contains("..");
+            files.extend(paths.filter(is_inside).filter(|it| size(it).is_some()));
+            files.sort_unstable();
+            files.dedup();
             files.truncate(MAX_NAMED_FILES);
         }
         files.retain(is_open);
@@ -56,7 +62,8 @@ impl Agent {
 
     /// Why the model should not stop yet, after it has been `sent_back` so often.
     pub(crate) fn unfinished_task(&self, sent_back: usize) -> Option<&'static str> {
-        if !self.uses_blocks || self.mode() == Mode::Plan {
+        // In the other modes, that nothing has changed may be the person's wish.
+        if !self.uses_blocks || !matches!(self.mode(), Mode::Auto | Mode::Full) {
             return None;
         }
         let context = self.session.context();
@@ -96,9 +103,10 @@ impl Agent {
         self.earlier_replies().take(1).flat_map(Reply::calls).any(|it| it.name == "run_command")
     }
 
-    /// Whether the model has sent this content before, and so means it.
-    pub(crate) fn insists_on(&self, content: &str) -> bool {
-        self.earlier_replies().take(2).any(|reply| reply.text().contains(content))
+    /// Whether the model has just sent this very file, and so means it.
+    pub(crate) fn insists_on(&self, path: &str, content: &str) -> bool {
+        let same = json!({"path": path, "content": content}).to_string();
+        self.earlier_replies().take(2).flat_map(Reply::calls).any(|call| call.arguments == same)
     }
 }
 
@@ -115,5 +123,5 @@ pub(crate) fn leaves_out_lines(old: &str, new: &str) -> bool {
     let [old, new] = [old, new].map(|text| {
         text.lines().map(str::trim).filter(|line| !line.is_empty()).collect::<HashSet<_>>()
     });
-    old.len() >= new.len() + 2
+    old.len() >= new.len() + 2 || (old.len() >= 3 && old.is_disjoint(&new))
 }

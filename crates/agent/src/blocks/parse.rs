@@ -8,14 +8,19 @@ use trench_model::ToolCall;
 /// first command is the last call.
 pub(super) fn calls_in(text: &str) -> (Vec<ToolCall>, usize) {
     let (mut calls, mut end, mut rest) = (Vec::new(), 0, text);
+    if text.trim_start().starts_with("<think>") {
+        rest = text.split_once("</think>").unwrap_or_default().1;
+    }
     while !rest.is_empty() {
         let (line, mut after) = split_line(rest);
-        let found = if opening_fence(rest).is_some() {
+        let found = if fence(line).is_some() {
             let inside;
             (inside, after) = block(rest, false).unwrap_or_default();
-            // The label may have slipped into the block.
-            let (line, body) = split_line(inside);
-            label(line).and_then(|label| call(label, Some(body).filter(|it| !it.is_empty()), after))
+            // The label may have slipped into the block. With a command beside it, it is a quote.
+            let (line, body) = split_line(&inside);
+            let body = (!body.is_empty()).then(|| body.to_owned());
+            let label = label(line).filter(|(word, subject)| *word != "Run" || subject.is_empty());
+            label.and_then(|label| call(label, body, after))
         } else {
             label(line).and_then(|label| call(label, None, after))
         };
@@ -35,41 +40,43 @@ pub(super) fn calls_in(text: &str) -> (Vec<ToolCall>, usize) {
 fn label(line: &str) -> Option<(&str, &str)> {
     let (word, subject) = line.trim_start_matches(['#', '*', ' ']).split_once(':')?;
     let subject = subject.trim().trim_start_matches("**").trim_end_matches("**").trim();
-    let quoted = subject.strip_prefix('`').and_then(|it| it.strip_suffix('`'));
     let word = word.trim_end_matches('*');
-    matches!(word, "File" | "Edit" | "Run").then(|| (word, quoted.unwrap_or(subject)))
+    (matches!(word, "File" | "Edit" | "Run") && !line.starts_with("    "))
+        .then_some((word, subject))
 }
 
 /// The call that a label begins, with its `body` or else the block that comes `after`.
 fn call<'a>(
-    (word, subject): (&str, &'a str),
-    body: Option<&'a str>,
+    (word, subject): (&str, &str),
+    body: Option<String>,
     after: &'a str,
 ) -> Option<(ToolCall, &'a str)> {
-    let first = |may_nest| body.map(|body| (body, after)).or_else(|| block(after, may_nest));
+    let quoted = subject.strip_prefix('`').and_then(|it| it.strip_suffix('`'));
+    let path = quoted.unwrap_or(subject);
+    let first = || body.map(|body| (body, after)).or_else(|| block(after, path.ends_with(".md")));
     let (name, arguments, after) = match word {
         "Run" => {
-            let inline = (!subject.is_empty()).then_some((subject, after));
-            let (command, after) = first(false).or(inline)?;
+            let inline = (!path.is_empty()).then(|| (path.to_owned(), after));
+            let (command, after) = if quoted.is_some() { inline } else { first().or(inline) }?;
             match file_shown_by(command.trim()) {
                 // Read by the tool, it may be overwritten afterwards.
                 Some(path) => ("read_file", json!({"path": path}), after),
                 None => ("run_command", json!({"command": command.trim()}), after),
             }
         }
-        _ if subject.is_empty() => return None,
+        _ if path.is_empty() => return None,
         "File" => {
-            let (content, after) = first(subject.ends_with(".md"))?;
-            ("write_file", json!({"path": subject, "content": content}), after)
+            let (content, after) = first()?;
+            ("write_file", json!({"path": path, "content": content}), after)
         }
         _ => {
-            let (old, after) = first(false)?;
+            let (old, after) = block(after, false)?;
             let (new, after) = block(after, false)?;
-            let [old, new] = [old, new].map(|text| text.strip_suffix('\n').unwrap_or(text));
-            ("edit_file", json!({"path": subject, "old_str": old, "new_str": new}), after)
+            let [old, new] = [&old, &new].map(|text| text.strip_suffix('\n').unwrap_or(text));
+            ("edit_file", json!({"path": path, "old_str": old, "new_str": new}), after)
         }
     };
-    Some((ToolCall::new(name, &arguments), after))
+    Some((ToolCall::new(name, arguments), after))
 }
 
 fn file_shown_by(command: &str) -> Option<&str> {
@@ -77,34 +84,52 @@ fn file_shown_by(command: &str) -> Option<&str> {
     command.strip_prefix("cat ").filter(|path| !path.starts_with('-') && path.chars().all(is_plain))
 }
 
-/// The inside of the code block that starts `text`, and what follows the block. If it `may_nest`,
-/// it runs to the last fence before the next label.
-fn block(text: &str, may_nest: bool) -> Option<(&str, &str)> {
-    let text = text.trim_start();
-    let fence = opening_fence(text)?;
-    let inside = split_line(text).1;
-    let (mut rest, mut found) = (inside, None);
+/// The inside of the code block that starts `text`, and what follows the block.
+///
+/// Small models nest blocks without making the outer fence longer. A fence that names a language
+/// opens an inner block; in a file that `is_markdown`, so does a bare one that another follows.
+fn block(text: &str, is_markdown: bool) -> Option<(String, &str)> {
+    let blank = &text[..text.len() - text.trim_start().len()];
+    let (opener, mut rest) = split_line(&text[blank.rfind('\n').map_or(0, |at| at + 1)..]);
+    let outer = fence(opener)?;
+    let (mut inside, mut is_nested) = (String::new(), false);
     while !rest.is_empty() {
         let (line, after) = split_line(rest);
-        let marks = line.trim_end();
-        if marks.len() >= fence && marks.bytes().all(|byte| byte == b'`') {
-            found = Some((&inside[..inside.len() - rest.len()], after));
+        let is_level = |it: &Fence| it.length >= outer.length && it.indent <= outer.indent;
+        if let Some(Fence { is_bare, .. }) = fence(line).filter(is_level) {
+            if is_bare && !is_nested && !(is_markdown && bare_fence_follows(after)) {
+                return Some((inside, after));
+            }
+            is_nested = !(is_bare && is_nested);
         }
-        if found.is_some() && (!may_nest || label(line).is_some()) {
-            break;
-        }
+        inside.extend([line.strip_prefix(&opener[..outer.indent]).unwrap_or(line), "\n"]);
         rest = after;
     }
-    found
+    None
 }
 
-/// The length of the fence that starts `text`.
-fn opening_fence(text: &str) -> Option<usize> {
-    Some(text.len() - text.trim_start_matches('`').len()).filter(|length| *length >= 3)
+fn bare_fence_follows(text: &str) -> bool {
+    let mut before_label = text.lines().take_while(|line| label(line).is_none());
+    before_label.find_map(fence).is_some_and(|next| next.is_bare)
+}
+
+struct Fence {
+    indent: usize,
+    length: usize,
+    /// It names no language.
+    is_bare: bool,
+}
+
+fn fence(line: &str) -> Option<Fence> {
+    let marks = line.trim_start();
+    let language = marks.trim_start_matches('`');
+    let (indent, length) = (line.len() - marks.len(), marks.len() - language.len());
+    (length >= 3).then_some(Fence { indent, length, is_bare: language.trim().is_empty() })
 }
 
 fn split_line(text: &str) -> (&str, &str) {
-    text.split_once('\n').unwrap_or((text, ""))
+    let (line, rest) = text.split_once('\n').unwrap_or((text, ""));
+    (line.strip_suffix('\r').unwrap_or(line), rest)
 }
 
 #[cfg(test)]
@@ -154,5 +179,25 @@ mod tests {
         let calls = found("File: a.md\n~\nUse:\n~\nx\n~\nBye\n~\n\nFile: b\n~\n~");
         assert_eq!(calls[0], r#"write_file {"path":"a.md","content":"Use:\n~\nx\n~\nBye\n"}"#);
         assert_eq!(calls.len(), 2);
+    }
+
+    #[test]
+    fn inner_blocks_stay_in_the_file_and_later_ones_stay_out() {
+        for (text, content) in [
+            ("~md\n~sh\nmake\n~\nRun:\n~sh\nrm a\n~\n~", "~sh\nmake\n~\nRun:\n~sh\nrm a\n~\n"),
+            ("~\n# Hi\n~\nView:\n~sh\ncat a.md\n~", "# Hi\n"),
+            ("  ~\r\n  x\r\n   y\r\n  ~\r\n", "x\n y\n"),
+        ] {
+            let arguments = serde_json::json!({"path": "a.md", "content": content});
+            assert_eq!(found(&format!("File: a.md\n{text}")), [format!("write_file {arguments}")]);
+        }
+    }
+
+    #[test]
+    fn a_command_that_is_quoted_or_only_thought_of_is_not_run() {
+        for text in ["As in:\n\n    Run: rm a", "~\nRun: rm a\n~", "<think>\nRun: rm a\n</think>"] {
+            assert_eq!(found(text), [""; 0], "{text}");
+        }
+        assert_eq!(found("Run: `ls`\n~\nmade up\n~"), [r#"run_command {"command":"ls"}"#]);
     }
 }

@@ -40,7 +40,8 @@ impl Tool for WriteFile {
             _ => Knowledge::Whole,
         };
         let budget = call.budget();
-        let may_be_a_part = call.agent.uses_blocks && !call.agent.insists_on(&input.content);
+        let may_be_a_part =
+            call.agent.uses_blocks && !call.agent.insists_on(&target.name, &input.content);
         let plan = move |files: &Files, target: &Target| {
             let content = files.unmask(target, &input.content);
             let change =

@@ -19,7 +19,10 @@ const EXAMPLE_WORDS: [&str; 8] = [
     "for instance",
 ];
 /// Words that put a call without tags in doubt.
-const DOUBTING_WORDS: [&str; 4] = ["would", "could", "you can", "format"];
+const DOUBTING_WORDS: [&str; 8] =
+    ["would", "could", "you can", "format", "example", "will not", "won't", "?"];
+/// Words without which it may be a quotation.
+const ANNOUNCING_WORDS: [&str; 6] = ["i will", "i'll", "let me", "let's", "we can", "corrected"];
 /// Past this many, the rest of a reply is taken for a model that is stuck repeating itself.
 const MAX_CALLS: usize = 256;
 
@@ -101,8 +104,11 @@ fn bare_call(text: &str) -> Option<(&str, ToolCall)> {
     let mut quoting = Quoting::default();
     quoting.read(before);
     let (calls, rest) = json_calls(json)?;
-    let is_doubtful = has_any(before, &EXAMPLE_WORDS) || has_any(before, &DOUBTING_WORDS);
-    let is_meant = !quoting.is_open() && !is_doubtful && is_plainly_meant("", rest);
+    let is_doubtful = [before, rest]
+        .iter()
+        .any(|prose| has_any(prose, &EXAMPLE_WORDS) || has_any(prose, &DOUBTING_WORDS));
+    let is_announced = has_any(before, &ANNOUNCING_WORDS);
+    let is_meant = !quoting.is_open() && is_announced && !is_doubtful && is_plainly_meant("", rest);
     Some((before, calls.into_iter().next().filter(|_| is_meant)?))
 }
 

@@ -37,10 +37,13 @@ fn it_is_shown_a_tiny_project_and_writes_and_runs_through_blocks() {
 fn of_a_larger_project_it_is_shown_the_named_files_and_edits_a_long_one_in_part() {
     let project = project();
     let long: String = (0..500).map(|n| format!("line {n}\n")).collect();
-    project.write("src/long.txt", &long).write("other.txt", "unnamed\n");
+    project.write("src/long.txt", &long).write("other.txt", "unnamed\n").write("b", "bee\n");
     let replies = ["Edit: src/long.txt\n~\nline 499\n~\n~\nend\n~", "Done."];
-    let shown = run(&project, "Fix long.txt.", &replies).request(0).user_text();
-    assert!(shown.contains("Edit: src/long.txt") && !shown.contains("unnamed"), "{shown}");
+    let shown = run(&project, "Fix long.txt and ./b.", &replies).request(0).user_text();
+    assert!(
+        shown.contains("Edit: src/long.txt") && shown.contains("bee") && !shown.contains("unnamed"),
+        "{shown}"
+    );
     assert_eq!(project.read("src/long.txt"), long.replace("line 499", "end"));
 }
 
@@ -51,6 +54,8 @@ fn a_part_does_not_replace_the_whole_file_unless_it_is_sent_twice() {
     let part = "File: a\n~\n1\n~";
     let server = run(&project, "What is first?", &[part, "It is 1."]);
     assert!(server.request(1).user_text().contains("leaves lines out"));
+    assert_eq!(project.read("a"), "1\n2\n3\n");
+    run(&project, "What is there?", &["Run: ls", "File: a\n~\n~", "File: a\n~\nx\ny\n~", "Ok."]);
     assert_eq!(project.read("a"), "1\n2\n3\n");
     run(&project, "Remove all but the first.", &[part, part, "Done."]);
     assert_eq!(project.read("a"), "1\n");
