@@ -129,6 +129,6 @@ fn own(tool: &'static str, arguments: Value, shows: &str) -> Arc<[Step]> {
 
 /// The median of each figure over `runs` runs, after one to warm up.
 fn medians<const N: usize>(runs: u32, run: impl Fn() -> Result<[f64; N]>) -> Result<Vec<f64>> {
-    let all = (0..=runs).map(|_| run()).collect::<Result<Vec<_>>>()?;
-    Ok((0..N).map(|at| median(all[1..].iter().map(|figures| figures[at]))).collect())
+    run()?;
+    (0..runs).map(|_| run()).collect::<Result<_>>().map(crate::steps::medians)
 }

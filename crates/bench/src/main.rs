@@ -4,6 +4,7 @@
 mod agents;
 mod files;
 mod flood;
+mod fronts;
 mod isolation;
 mod mcp;
 mod memory;
@@ -81,6 +82,8 @@ enum Suite {
     Mcp,
     /// How fast the terminal interface answers, and what it costs over a long day
     Terminal,
+    /// The start, a step and a long reply through -p, --json and ACP
+    Fronts,
     /// What checkpoints add to the first command, to later steps and to the disk
     Undo,
 }
@@ -123,6 +126,7 @@ fn main() -> Result<()> {
             Suite::Files => files::measure(&bench, &agents, &args.tree, args.runs)?,
             Suite::Terminal => terminal::measure(&bench, &agents)?,
             Suite::Undo => undo::measure(&bench, &agents[0], &args.files, args.runs)?,
+            Suite::Fronts => fronts::measure(&bench, &agents[0], args.runs)?,
             Suite::Flood => flood::measure(&bench, &agents)?,
             Suite::Sessions => sessions::measure(&bench, &agents)?,
         };

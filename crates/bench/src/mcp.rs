@@ -8,7 +8,7 @@ use trench_testkit::{MCP_SERVER, Server, Turn, json};
 
 use crate::agents::Agent;
 use crate::run::Bench;
-use crate::steps::median;
+use crate::steps::medians;
 use crate::table::{self, Column};
 
 const COLUMNS: [Column; 2] = [("Start to first request", "ms"), ("First request", "bytes")];
@@ -28,9 +28,8 @@ pub fn measure(bench: &Bench, agents: &[Agent]) -> Result<bool> {
         for (what, runs) in
             [("No MCP server".to_owned(), without), (format!("{TOOLS} MCP tools"), with)]
         {
-            let medians = [0, 1].map(|column| median(runs.iter().map(|run| run[column])));
             let title = format!("{what}, median of {RUNS}");
-            is_whole &= table::print(&title, &COLUMNS, 0, &[(agent, Ok(medians.into()))]);
+            is_whole &= table::print(&title, &COLUMNS, 0, &[(agent, Ok(medians(runs)))]);
         }
     }
     Ok(is_whole)

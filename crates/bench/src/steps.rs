@@ -48,11 +48,6 @@ pub fn measure(
                     }
                 }
             }
-            let medians = |runs: Vec<[f64; 7]>| {
-                (0..COLUMNS.len())
-                    .map(|column| median(runs.iter().map(|run| run[column])))
-                    .collect()
-            };
             let rows: Vec<_> =
                 agents.iter().zip(samples.into_iter().map(|s| s.map(medians))).collect();
             let title = format!("{files} files, {length} steps, median of {runs}");
@@ -68,6 +63,11 @@ fn figures(run: &Run) -> [f64; 7] {
         [0, 1, 2].map(|at| median(run.steps[at..].iter().step_by(3).map(ms)));
     let (memory, first) = (run.memory as f64 / 1e6, run.first_bytes as f64 / 1e3);
     [ms(&run.start), read, edit, command, ms(&run.whole), memory, first]
+}
+
+/// The median of each figure over the runs.
+pub fn medians<const N: usize>(runs: Vec<[f64; N]>) -> Vec<f64> {
+    (0..N).map(|at| median(runs.iter().map(|run| run[at]))).collect()
 }
 
 pub fn median(values: impl Iterator<Item = f64>) -> f64 {

@@ -13,7 +13,7 @@ use trench_workspace::undo::{History, Options, Recorder, Settings};
 use crate::agents::Agent;
 use crate::project::Project;
 use crate::run::Bench;
-use crate::steps::{median, path, source};
+use crate::steps::{median, medians, path, source};
 use crate::table::{self, Column};
 
 const COLUMNS: [Column; 8] = [
@@ -35,9 +35,6 @@ pub fn measure(bench: &Bench, trench: &Agent, sizes: &[u32], runs: u32) -> Resul
         for (objects, script) in [("loose", "true"), ("packed, as in a clone", "git gc -q")] {
             shell(&project, script)?;
             let samples: Result<Vec<_>> = (0..runs).map(|_| run(bench, &project, files)).collect();
-            let medians = |samples: Vec<[f64; 8]>| {
-                (0..COLUMNS.len()).map(|at| median(samples.iter().map(|run| run[at]))).collect()
-            };
             let title =
                 format!("What undo adds: {files} files, objects {objects}, median of {runs}");
             is_whole &= table::print(&title, &COLUMNS, 0, &[(trench, samples.map(medians))]);

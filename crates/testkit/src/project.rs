@@ -36,10 +36,10 @@ impl Project {
 
     /// An empty project at a path that stays the same for this process, so that a model's server
     /// can reuse what it has read. Only one can exist at a time.
-    pub fn at_steady_path() -> Project {
+    pub fn at_steady_path(binary: impl Into<PathBuf>) -> Project {
         let name = format!("trench-{}", std::process::id());
         let scratch = tempfile::Builder::new().prefix(&name).rand_bytes(0).tempdir().unwrap();
-        Project::in_scratch(PathBuf::new(), scratch)
+        Project::in_scratch(binary.into(), scratch)
     }
 
     /// An empty git repository under `parent`, such as `env!("CARGO_TARGET_TMPDIR")`.

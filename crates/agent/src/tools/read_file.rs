@@ -28,7 +28,7 @@ impl Tool for ReadFile {
     type Input = Input;
     const NAME: &'static str = "read_file";
     const DESCRIPTION: &'static str =
-        "Read a file or image. offset (from 1) and limit are in lines.";
+        "Read a whole file or image. Only if it is long, give offset (from 1) and limit, in lines.";
     const EFFECT: Effect = Effect::Reads;
 
     fn title(&self, input: &Input) -> String {

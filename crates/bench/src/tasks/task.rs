@@ -28,7 +28,7 @@ impl Task {
 
     /// A fresh repository that holds the task's files.
     pub fn lay_out(&self) -> Project {
-        let project = Project::at_steady_path();
+        let project = Project::at_steady_path("");
         for (path, text) in &self.files {
             project.write(path, text);
         }
