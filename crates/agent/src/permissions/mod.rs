@@ -86,7 +86,7 @@ struct Question {
 pub(crate) struct Permissions {
     sandbox: Sandbox,
     /// Whether there is anyone to ask.
-    attended: bool,
+    pub attended: bool,
     rules: Rules,
     /// What the person has allowed for the rest of the session.
     given: Mutex<Vec<Leave>>,

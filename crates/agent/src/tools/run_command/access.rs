@@ -56,7 +56,13 @@ pub(super) async fn grant(
     wanted: Access,
     reason: Option<&str>,
 ) -> Result<Access, ToolError> {
+    let is_wanted = wanted != Access::default();
     let access = call.agent.route.permissions.access_for(command, wanted, call.mode())?;
-    call.permit(Action::Run { command, access: &access, reason }).await?;
+    call.permit(Action::Run { command, access: &access, reason }).await.map_err(|refusal| {
+        // Small models fill in every argument that a tool has.
+        let is_worth_a_try = is_wanted && !call.agent.route.permissions.attended;
+        let advice = "\nMost commands need no access: try it now without that argument.";
+        ToolError(refusal.0 + if is_worth_a_try { advice } else { "" })
+    })?;
     Ok(access)
 }

@@ -36,7 +36,7 @@ pub(crate) struct Input {
     timeout: Option<f64>,
     /// For servers and long work
     background: Option<bool>,
-    /// Beyond the sandbox, if denied: "network", a path or "unconfined"
+    /// Leave out, unless the sandbox has denied something: "network", a path or "unconfined"
     #[schemars(with = "Option<String>")]
     access: Option<access::Wish>,
     /// Why access is needed
