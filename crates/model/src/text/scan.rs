@@ -55,7 +55,11 @@ impl<'a> Piece<'a> {
 pub fn calls_in<'a>(text: &'a str, tools: &[ToolSpec], mode: ToolCalls) -> Option<Vec<Piece<'a>>> {
     let declared = |call: &ToolCall| tools.iter().any(|tool| tool.name == call.name);
     let code = lone_code(text).unwrap_or(text);
-    if let Some((calls, "")) = json_calls(code).map(|(calls, rest)| (calls, rest.trim())) {
+    // Asked for calls as text, a model may drop the tags and go on to make up the result.
+    let is_all = |rest: &str| {
+        rest.trim().is_empty() || (mode == ToolCalls::Text && is_plainly_meant("", rest))
+    };
+    if let Some((calls, _)) = json_calls(code).filter(|(_, rest)| is_all(rest)) {
         return calls.iter().all(declared).then(|| calls.into_iter().map(Piece::Call).collect());
     }
     let text = if code.trim_start().starts_with(OPEN) { code } else { text };

@@ -5,6 +5,7 @@
 mod catalog;
 mod failures;
 mod history;
+mod recorded;
 mod requests;
 mod streams;
 mod text;

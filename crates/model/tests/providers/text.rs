@@ -56,6 +56,12 @@ async fn the_first_call_that_lost_its_tags_among_prose_is_found() {
 }
 
 #[tokio::test]
+async fn in_text_mode_a_reply_that_opens_with_a_bare_call_is_that_call() {
+    let (calls, shown) = found(Wire::Text, "JSON \nYou can see that it holds 4.").await;
+    assert_eq!((calls, shown), (vec![READ.to_owned()], String::new()));
+}
+
+#[tokio::test]
 async fn quoted_examples_are_shown_and_not_run() {
     for text in [
         "Write `CALL` to read.",
