@@ -7,6 +7,8 @@ use trench_workspace::top_of_tree;
 use crate::{Extension, Fact};
 
 const TREE_BYTES: usize = 400;
+/// The key of the fact that names the working folder.
+pub(crate) const FOLDER: &str = "folder";
 
 pub(crate) struct Surroundings {
     cwd: PathBuf,
@@ -28,6 +30,6 @@ impl Extension for Surroundings {
 
     fn facts(&self) -> Vec<Fact> {
         let folder = format!("Working folder: {} ({})", self.cwd.display(), std::env::consts::OS);
-        vec![Fact::new("date", format!("Date: {}", self.today)), Fact::new("folder", folder)]
+        vec![Fact::new("date", format!("Date: {}", self.today)), Fact::new(FOLDER, folder)]
     }
 }

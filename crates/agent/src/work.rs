@@ -69,7 +69,7 @@ impl Agent {
             }
             _ if self.parent.is_some() => Ok(None),
             _ => {
-                let objection = match self.unfinished_task(sent_back) {
+                let objection = match self.unfinished_task(answer, sent_back) {
                     Some(reason) => Some(reason.to_owned()),
                     None => self.objection_to(answer).await?,
                 };

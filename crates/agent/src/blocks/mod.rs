@@ -4,15 +4,19 @@
 //! `old_str` right. So it is asked for whole files and commands as blocks. They become ordinary
 //! calls, and the loop, the route and the log are the same as for any model.
 
+mod ahead;
 mod coaching;
 mod parse;
+mod part;
 mod show;
+mod task;
 
 use trench_model::{Error, OnDelta, PartKind, Reply, Request, Stop};
 
-pub(crate) use coaching::leaves_out_lines;
+pub(crate) use part::leaves_out_lines;
 
 use crate::Agent;
+use crate::surroundings::FOLDER;
 
 const ORDERS: &str = include_str!("../../prompts/blocks.md");
 
@@ -28,6 +32,10 @@ impl Agent {
         }
         // The first paragraph holds the usual orders; facts and instructions follow.
         let (_, rest) = request.system.split_once("\n\n").unwrap_or_default();
+        // Told where it is, a small model writes absolute paths, and gets them wrong.
+        let place = self.session.context().frame.facts.get(FOLDER);
+        let rest =
+            place.map_or(rest.to_owned(), |place| rest.replacen(&format!("{place}\n"), "", 1));
         let (system, messages) = (format!("{ORDERS}\n{rest}"), show::history(request.messages));
         // A small model that starts to repeat itself goes on until it is stopped.
         let room = request.room.min(self.window / 4);
@@ -39,7 +47,8 @@ impl Agent {
         if reply.stop == Stop::Done && !calls.is_empty() {
             reply.parts.retain(|part| !matches!(part.kind, PartKind::Text(_)));
             reply.parts.push(PartKind::Text(text[..end].trim_end().to_owned()).into());
-            reply.parts.extend(calls.into_iter().map(|call| PartKind::Call(call).into()));
+            let meant = |call| part::as_edit(&call, request.messages).unwrap_or(call);
+            reply.parts.extend(calls.into_iter().map(|call| PartKind::Call(meant(call)).into()));
         }
         Ok(reply)
     }

@@ -6,21 +6,34 @@ use serde_json::Value;
 use trench_model::{Content, Message, PartKind, Reply, ToolCall, ToolResult};
 
 use super::parse;
-use crate::context::NEWS;
+use crate::context::{NEWS, cut_middle};
 
 /// A longer file is too slow to write out again, and too easily spoilt.
-const LONG_FILE_BYTES: usize = 3_000;
-const GO_ON: &str = "If the task is now done, give your answer in a sentence. If not, go on.";
+pub(super) const LONG_FILE_BYTES: usize = 3_000;
+/// How much of the task is said again after each step. A small model forgets its second half.
+const TASK_BYTES: usize = 300;
+const GO_ON: &str = "If all of it is now done, give your answer in a sentence. If not, go on.";
+const ONE_PART: &str = "That is one part of a long file. To change it, write \"File:\" and this \
+    part alone, with your change.";
+
+/// How much of a file the model was shown.
+pub(super) enum Shown {
+    Whole,
+    Part(String),
+}
 
 pub(super) fn history(messages: &[Message]) -> Vec<Message> {
-    let mut calls = HashMap::new();
+    let (mut calls, mut task) = (HashMap::new(), String::new());
     let mut shown = Vec::with_capacity(messages.len());
     for (at, message) in messages.iter().enumerate() {
         shown.push(match message {
             // A small model would begin its own replies with the mark.
             Message::User(content) => match content.text.strip_prefix(NEWS) {
                 Some(news) => Message::User(news.into()),
-                None => message.clone(),
+                None => {
+                    task = cut_middle(&content.text, TASK_BYTES);
+                    message.clone()
+                }
             },
             Message::Assistant(reply) => {
                 calls = reply.calls().map(|call| (&call.id, call)).collect();
@@ -30,7 +43,7 @@ pub(super) fn history(messages: &[Message]) -> Vec<Message> {
             Message::Tool(result) => {
                 let mut text = outcome(calls.get(&result.call_id).copied(), result);
                 if !matches!(messages.get(at + 1), Some(Message::Tool(_))) {
-                    text += &format!("\n\n{GO_ON}");
+                    text += &format!("\n\nThe task: {task}\n{GO_ON}");
                 }
                 Message::User(Content { text, images: result.content.images.clone() })
             }
@@ -71,6 +84,19 @@ pub(super) fn file(path: &str, text: &str) -> String {
         shown += &format!("\nIt is long, so change it in this way:\n\nEdit: {path}\n{old}\n{new}");
     }
     shown
+}
+
+/// Some lines of a long file, which the model is to write as if they were all of it.
+pub(super) fn part(path: &str, lines: &str) -> String {
+    format!("File: {path}\n{}\n{ONE_PART}", fenced(lines))
+}
+
+/// What `message` shows of `path`, if it is news that [`file`] or [`part`] made.
+pub(super) fn shown_of(path: &str, message: &str) -> Option<Shown> {
+    let block = message.strip_prefix(&format!("{NEWS}File: {path}\n"))?;
+    let Some(block) = block.strip_suffix(ONE_PART) else { return Some(Shown::Whole) };
+    let (lines, _fence) = block.trim_end().split_once('\n')?.1.rsplit_once('\n')?;
+    Some(Shown::Part(lines.to_owned()))
 }
 
 /// `text` in a code block that nothing in it can close.

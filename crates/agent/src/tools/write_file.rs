@@ -10,8 +10,8 @@ use super::files::{Change, Files, Target, about};
 use crate::blocks::leaves_out_lines;
 use crate::{Call, Effect, Output, Tool, ToolError};
 
-const A_PART: &str = "that leaves lines out. Send the whole file, from its first line to its last. \
-    If the task is to remove them, send the same again.";
+const A_PART: &str = "that leaves lines out. Send all that you were shown, from its first line \
+    to its last. If the task is to remove them, send the same again.";
 
 pub(super) struct WriteFile(pub Arc<Files>);
 
@@ -40,16 +40,17 @@ impl Tool for WriteFile {
             _ => Knowledge::Whole,
         };
         let budget = call.budget();
-        let may_be_a_part =
-            call.agent.uses_blocks && !call.agent.insists_on(&target.name, &input.content);
+        let may_be_a_part = call.agent.uses_blocks
+            && matches!(knowledge, Knowledge::Whole | Knowledge::Before(_))
+            && !call.agent.insists_on(&target.name, &input.content);
         let plan = move |files: &Files, target: &Target| {
             let content = files.unmask(target, &input.content);
             let change =
                 Change::whole(target, &content).map_err(|error| about(&target.name, error))?;
             let old = target.old.as_deref().unwrap_or_default();
             let is_a_part = may_be_a_part && leaves_out_lines(Text::new(old)?.view(), &content);
-            let part = || is_a_part.then(|| A_PART.to_owned());
-            match objection(knowledge, old, budget).or_else(part).filter(|_| change.new != old) {
+            let part = is_a_part.then(|| A_PART.to_owned());
+            match part.or_else(|| objection(knowledge, old, budget)).filter(|_| change.new != old) {
                 Some(objection) => {
                     Err(about(&target.name, format!("not overwritten: {objection}")))
                 }

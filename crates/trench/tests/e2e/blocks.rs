@@ -48,6 +48,38 @@ fn of_a_larger_project_it_is_shown_the_named_files_and_edits_a_long_one_in_part(
 }
 
 #[test]
+fn where_no_file_is_named_it_is_shown_those_that_hold_the_words_of_the_task() {
+    let project = project();
+    (0..20).for_each(|n| _ = project.write(format!("{n}.txt"), "port of no interest\n"));
+    project.write("deep/it.txt", "Exporter port: 9417\n").write(".env", "EXPORTER=hush-hush-1\n");
+    let request = run(&project, "Which port do the exporters use?", &["9417."]).request(0);
+    let shown = request.user_text();
+    assert!(shown.contains("File: deep/it.txt") && shown.matches("File:").count() == 1, "{shown}");
+    assert!(!request.system().contains(project.root().to_str().unwrap()));
+}
+
+#[test]
+fn of_a_long_file_it_is_shown_one_definition_and_what_it_writes_replaces_only_that() {
+    let project = project();
+    let method =
+        |n| format!("\r\n    def get_{n}_(self):\r\n        a = {n}\r\n        return a\r\n");
+    let long = format!("class A:{}", (0..90).map(method).collect::<String>());
+    project.write("a.py", &long);
+    let replies = [
+        "File: a.py\n~\nreturn -a\n~",
+        "File: a.py\n~\ndef get_7_(self):\n    a = 7\n    return -a\n~",
+        "File: a.py\n~\n    def get_7_(self):\n        a = 70\n        return -a\n~",
+        "Done.",
+    ];
+    let server = run(&project, "Fix get_7_.", &replies);
+    let shown = server.request(0).user_text();
+    assert!(shown.contains("```\n    def get_7_(self):") && !shown.contains("get_8_"), "{shown}");
+    assert!(server.request(1).prompt().contains("leaves lines out"));
+    let mended = long.replace("= 7\r\n        return a", "= 70\r\n        return -a");
+    assert_eq!(project.read("a.py"), mended);
+}
+
+#[test]
 fn a_part_does_not_replace_the_whole_file_unless_it_is_sent_twice() {
     let project = project();
     project.write("a", "1\n2\n3\n");
@@ -62,10 +94,13 @@ fn a_part_does_not_replace_the_whole_file_unless_it_is_sent_twice() {
 }
 
 #[test]
-fn it_is_sent_back_twice_at_most_while_nothing_is_changed_or_the_last_step_failed() {
-    let server = run(&project(), "Fix it.", &["You should.", "Run: false", "Done.", "I give up."]);
+fn it_is_sent_back_three_times_at_most_while_nothing_is_changed_or_the_last_step_failed() {
+    let replies = ["You should.", "~\nls\n~", "Run: false", "Done.", "I give up."];
+    let server = run(&project(), "Fix it.", &replies);
     assert!(server.request(1).user_text().contains("Nothing has been changed"));
-    assert!(server.request(3).user_text().contains("The last step failed"));
+    assert!(server.request(2).prompt().contains("That code block did nothing"));
+    assert!(server.request(3).prompt().contains("The task: Fix it."));
+    assert!(server.request(4).prompt().contains("The last step failed"));
 }
 
 #[test]
