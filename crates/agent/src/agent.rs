@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use trench_model::{Content, Model, Provider};
+use trench_workspace::Seen;
 
 use crate::bill::Meter;
 use crate::extension::consult;
@@ -29,6 +31,8 @@ pub struct Agent {
     pub(crate) uses_blocks: bool,
     /// The files that the current prompt has changed.
     pub(crate) changed: BTreeSet<PathBuf>,
+    /// What the model has seen of files, and in which [view](crate::Call::view).
+    pub(crate) seen: Mutex<(u64, Seen)>,
     pub(crate) parent: Option<Parent>,
 }
 
@@ -50,6 +54,7 @@ impl Agent {
             session,
             route,
             changed: BTreeSet::new(),
+            seen: Mutex::default(),
             parent: None,
         })
     }
@@ -77,6 +82,11 @@ impl Agent {
     /// The text of the file at `path` with its secrets masked, for attaching it to a prompt.
     pub fn mask_file(&self, path: &std::path::Path, text: &str) -> String {
         self.route.secrets.mask(text, trench_workspace::secrets::Origin::File(path)).into_owned()
+    }
+
+    /// Masks each `(name, key)` from now on: keys that neither the environment nor the project holds.
+    pub fn mask_keys(&self, keys: Vec<(String, String)>) {
+        self.route.secrets.add_keys(keys);
     }
 
     /// Works on a prompt to its end. To stop early, use [`Control::cancel`] and keep awaiting.
@@ -121,7 +131,7 @@ impl Agent {
             return Err(Halt::Failed("The prompt is empty.".to_owned()));
         }
         let verdicts = self.route.extensions.iter().map(|each| each.on_prompt(&prompt.text));
-        let added =
+        let mut added =
             self.unless_cancelled(consult(verdicts.collect())).await?.map_err(Halt::Failed)?;
         self.route.shortcuts.check_spelling(&prompt.text).map_err(Halt::Failed)?;
         let expanded = self.route.shortcuts.expand(&prompt.text).transpose();
@@ -138,7 +148,7 @@ impl Agent {
         self.catch_up();
         self.size_up_model().await?;
         if self.uses_blocks {
-            self.read_ahead(&prompt.text).await;
+            added.extend(self.read_ahead(&prompt.text).await.map(str::to_owned));
         }
         let text = prompt.text.clone();
         let id = self.record(Entry::Prompt(prompt));

@@ -1,12 +1,11 @@
 //! What the work costs, and the limits on it.
 
 use std::fmt;
-use std::sync::Mutex;
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use trench_model::{Model, Price, Usage};
 
-use crate::control::lock;
 use crate::work::Halt;
 
 /// Tokens and money.
@@ -87,11 +86,11 @@ impl Meter {
     }
 
     pub fn read(&self) -> Readings {
-        *lock(&self.readings)
+        *self.readings.lock()
     }
 
     pub fn begin_prompt(&self) {
-        let mut readings = lock(&self.readings);
+        let mut readings = self.readings.lock();
         readings.prompt = Bill::default();
         readings.steps = 0;
     }
@@ -99,7 +98,7 @@ impl Meter {
     /// Counts one more step, if the limits allow it.
     pub fn take_step(&self, model: &Model) -> Result<(), Halt> {
         self.limits.check_price(model).map_err(Halt::Failed)?;
-        let mut readings = lock(&self.readings);
+        let mut readings = self.readings.lock();
         if let Some(max) = self.limits.max_steps.filter(|max| readings.steps >= *max) {
             return Err(Halt::Limit(format!("Stopped at the limit of --max-steps {max}.")));
         }
@@ -125,7 +124,7 @@ impl Meter {
         let is_known = |price: &&Price| usage.prompt_tokens() > 0 || **price == Price::default();
         let price = model.price.as_ref().filter(is_known);
         let bill = Bill { usage, cost_usd: price.map(|price| price.cost(&usage)) };
-        let mut readings = lock(&self.readings);
+        let mut readings = self.readings.lock();
         readings.session += bill;
         readings.prompt += bill;
         readings.run += bill;

@@ -1,9 +1,10 @@
 //! What a running tool may ask of the agent.
 
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use trench_model::{Model, ToolCall};
+use trench_workspace::Seen;
 
 use crate::checkpoints::Checkpoint;
 use crate::permissions::Action;
@@ -36,13 +37,13 @@ impl<'a> Call<'a> {
         let route = &self.agent.route;
         route.permissions.check(&action, self).await?;
         let checkpoint = route.checkpoints.before(&action, self.mode()).await;
-        self.checkpoints.lock().unwrap_or_else(PoisonError::into_inner).extend(checkpoint);
+        self.checkpoints.lock().extend(checkpoint);
         Ok(())
     }
 
     /// Closes the checkpoints that [`Call::permit`] opened, and returns what commands changed.
     pub(crate) fn close_checkpoints(&self) -> Vec<PathBuf> {
-        let mut open = self.checkpoints.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut open = self.checkpoints.lock();
         open.drain(..).flat_map(|mut checkpoint| checkpoint.close()).collect()
     }
 
@@ -65,6 +66,15 @@ impl<'a> Call<'a> {
     /// Compaction, a repair or a rewind changes it, and each sub-agent has its own.
     pub fn view(&self) -> u64 {
         self.agent.session.context().view
+    }
+
+    /// Uses the record of the files that are before the model's eyes.
+    pub(crate) fn seen<T>(&self, with: impl FnOnce(&mut Seen) -> T) -> T {
+        let (view, seen) = &mut *self.agent.seen.lock();
+        if std::mem::replace(view, self.view()) != self.view() {
+            *seen = Seen::default();
+        }
+        with(seen)
     }
 
     /// Shows the person the latest lines of a long call.

@@ -1,8 +1,9 @@
 //! The line between a front end and a working agent: input goes in, events come out.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 use trench_model::Content;
@@ -40,12 +41,12 @@ impl Control {
 
     /// Stops the current prompt and keeps what was done.
     pub fn cancel(&self) {
-        lock(&self.input).cancel.cancel();
+        self.input.lock().cancel.cancel();
     }
 
     /// Queues a message for the model's next step, and returns its id.
     pub fn steer(&self, message: impl Into<Content>) -> u64 {
-        let mut input = lock(&self.input);
+        let mut input = self.input.lock();
         let id = input.next_id();
         input.steers.insert(id, message.into());
         id
@@ -53,12 +54,12 @@ impl Control {
 
     /// Takes a queued message back, unless the model already has it.
     pub fn withdraw(&self, id: u64) -> Option<Content> {
-        lock(&self.input).steers.remove(&id)
+        self.input.lock().steers.remove(&id)
     }
 
     /// Answers an [`Event::Approval`].
     pub fn answer(&self, id: u64, decision: Decision) {
-        if let Some(question) = lock(&self.input).questions.remove(&id) {
+        if let Some(question) = self.input.lock().questions.remove(&id) {
             // A cancelled call no longer listens.
             let _ = question.send(decision);
         }
@@ -66,12 +67,12 @@ impl Control {
 
     /// The mode in force.
     pub fn mode(&self) -> Mode {
-        lock(&self.input).mode
+        self.input.lock().mode
     }
 
     /// Changes the mode, from the next call on.
     pub fn set_mode(&self, mode: Mode) {
-        lock(&self.input).mode = mode;
+        self.input.lock().mode = mode;
         self.emit(Event::Mode { mode });
     }
 
@@ -85,30 +86,25 @@ impl Control {
 
     /// Forgets any earlier cancel, as new work begins.
     pub(crate) fn begin(&self) {
-        let mut input = lock(&self.input);
+        let mut input = self.input.lock();
         input.cancel = CancellationToken::new();
         input.questions.clear();
     }
 
     pub(crate) fn cancellation(&self) -> CancellationToken {
-        lock(&self.input).cancel.clone()
+        self.input.lock().cancel.clone()
     }
 
     pub(crate) fn take_steers(&self) -> BTreeMap<u64, Content> {
-        std::mem::take(&mut lock(&self.input).steers)
+        std::mem::take(&mut self.input.lock().steers)
     }
 
     /// Puts a question to the person. `None` means that they cancelled instead.
     pub(crate) async fn ask(&self, call_id: &str, approval: Approval) -> Option<Decision> {
         let (sender, answer) = oneshot::channel();
-        let id = lock(&self.input).next_id();
-        lock(&self.input).questions.insert(id, sender);
+        let id = self.input.lock().next_id();
+        self.input.lock().questions.insert(id, sender);
         self.emit(Event::Approval { id, call_id: call_id.to_owned(), approval });
         self.cancellation().run_until_cancelled(answer).await?.ok()
     }
-}
-
-/// Locks a mutex whose data stays sound if a holder panics.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -37,6 +37,7 @@ impl Call<'_> {
             route,
             meter: Arc::clone(&self.agent.meter),
             changed: BTreeSet::new(),
+            seen: Default::default(),
             parent: Some(Parent { call_id: self.id().to_owned(), read_only }),
         };
         agent.prepare();

@@ -70,7 +70,7 @@ impl Agent {
             _ if self.parent.is_some() => Ok(None),
             _ => {
                 let objection = match self.unfinished_task(answer, sent_back) {
-                    Some(reason) => Some(reason.to_owned()),
+                    Some(reason) => Some(reason),
                     None => self.objection_to(answer).await?,
                 };
                 if let Some(reason) = &objection {

@@ -10,9 +10,9 @@ use anyhow::{Context, Result, ensure};
 use trench_testkit::{Value, json};
 
 use crate::agents::{Action, Agent};
+use crate::median::median;
 use crate::project::Project;
 use crate::run::{Bench, Step};
-use crate::steps::median;
 use crate::table;
 
 /// How many files of each size a run reads and edits.
@@ -51,7 +51,7 @@ fn read_and_edit(bench: &Bench, agents: &[Agent], methods: usize, runs: u32) -> 
     };
     let steps: Arc<[Step]> = paths().flat_map(pair).collect();
     let figures = |agent| {
-        medians(runs, || {
+        once_warm(runs, || {
             let run = bench.run(agent, &project, &steps)?;
             let times = |first| run.steps[first..].iter().step_by(2);
             let [read, edit] = [0, 1].map(|at| median(times(at).map(|it| it.as_secs_f64() * 1e3)));
@@ -107,7 +107,7 @@ fn beside_ripgrep(bench: &Bench, trench: &Agent, tree: &Path, runs: u32) -> Resu
     let list = ("Listing".to_owned(), own("list_files", json!({}), " more: "), vec!["--files"]);
     let mut is_whole = true;
     for (what, step, args) in PATTERNS.map(search).into_iter().chain([list]) {
-        let figures = medians(runs, || {
+        let figures = once_warm(runs, || {
             // A session's first result also waits for the tree's secret files to be found.
             let run = bench.run_in(trench, tree, &[&step[..], &step].concat().into())?;
             let [first, later] = [0, 1].map(|at| run.steps[at].as_secs_f64() * 1e3);
@@ -128,7 +128,7 @@ fn own(tool: &'static str, arguments: Value, shows: &str) -> Arc<[Step]> {
 }
 
 /// The median of each figure over `runs` runs, after one to warm up.
-fn medians<const N: usize>(runs: u32, run: impl Fn() -> Result<[f64; N]>) -> Result<Vec<f64>> {
+fn once_warm<const N: usize>(runs: u32, run: impl Fn() -> Result<[f64; N]>) -> Result<Vec<f64>> {
     run()?;
-    (0..runs).map(|_| run()).collect::<Result<_>>().map(crate::steps::medians)
+    (0..runs).map(|_| run()).collect::<Result<_>>().map(crate::median::medians)
 }

@@ -9,9 +9,10 @@ use anyhow::{Context, Result, ensure};
 use trench_testkit::{KEY, Server, Turn, Value, json};
 
 use crate::agents::Agent;
+use crate::median::{median, medians};
 use crate::project::Project;
 use crate::run::Bench;
-use crate::steps::{median, medians, path, source};
+use crate::steps::{path, source};
 use crate::table::{self, Column};
 
 const COLUMNS: [Column; 3] =

@@ -7,6 +7,7 @@ mod flood;
 mod fronts;
 mod isolation;
 mod mcp;
+mod median;
 mod memory;
 mod project;
 mod run;
@@ -20,10 +21,9 @@ mod undo;
 use std::path::PathBuf;
 use std::process::Command;
 
+use agents::Agent;
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
-
-use agents::Agent;
 use run::Bench;
 
 /// Measures Trench beside other coding agents, against an instant scripted model.

@@ -7,8 +7,8 @@ use anyhow::{Result, ensure};
 use trench_testkit::{MCP_SERVER, Server, Turn, json};
 
 use crate::agents::Agent;
+use crate::median::medians;
 use crate::run::Bench;
-use crate::steps::medians;
 use crate::table::{self, Column};
 
 const COLUMNS: [Column; 2] = [("Start to first request", "ms"), ("First request", "bytes")];

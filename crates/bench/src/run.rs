@@ -5,10 +5,11 @@ use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
+use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tempfile::TempDir;
 use trench_testkit::{Request, Server, Turn};
@@ -99,10 +100,7 @@ impl Bench {
         let script = Script { steps: steps.clone(), calls, root: root.into(), ..Script::default() };
         let script = Arc::new(Mutex::new(script));
         let shared = script.clone();
-        let server = Server::with(move |request| {
-            shared.lock().unwrap_or_else(PoisonError::into_inner).answer(request)
-        })
-        .unchecked();
+        let server = Server::with(move |request| shared.lock().answer(request)).unchecked();
 
         let (mut command, home) = self.command(&agent.program)?;
         agent.prepare(&mut command, home.path(), &server.url())?;
@@ -111,10 +109,10 @@ impl Bench {
         command.current_dir(root).stdout(output.try_clone()?).stderr(output);
         let began = Instant::now();
         let (status, ended) = finish(&mut command, |pid| {
-            script.lock().unwrap_or_else(PoisonError::into_inner).pid = pid;
+            script.lock().pid = pid;
         })?;
 
-        let mut script = script.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut script = script.lock();
         if let Some(fault) = script.fault.take() {
             bail!(fault);
         } else if !status.success() || script.requests.len() <= steps.len() {

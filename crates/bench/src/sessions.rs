@@ -135,5 +135,5 @@ fn copy_start(log: &Path, folder: &Path) -> Result<()> {
 }
 
 fn median_of(values: impl Iterator<Item = Result<f64>>) -> Result<f64> {
-    Ok(crate::steps::median(values.collect::<Result<Vec<_>>>()?.into_iter()))
+    Ok(crate::median::median(values.collect::<Result<Vec<_>>>()?.into_iter()))
 }

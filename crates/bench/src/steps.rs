@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::agents::{Action, Agent};
+use crate::median::{median, medians};
 use crate::project::Project;
 use crate::run::{Bench, Run, Step};
 use crate::table::{self, Column};
@@ -63,17 +64,6 @@ fn figures(run: &Run) -> [f64; 7] {
         [0, 1, 2].map(|at| median(run.steps[at..].iter().step_by(3).map(ms)));
     let (memory, first) = (run.memory as f64 / 1e6, run.first_bytes as f64 / 1e3);
     [ms(&run.start), read, edit, command, ms(&run.whole), memory, first]
-}
-
-/// The median of each figure over the runs.
-pub fn medians<const N: usize>(runs: Vec<[f64; N]>) -> Vec<f64> {
-    (0..N).map(|at| median(runs.iter().map(|run| run[at]))).collect()
-}
-
-pub fn median(values: impl Iterator<Item = f64>) -> f64 {
-    let mut values: Vec<_> = values.collect();
-    values.sort_by(f64::total_cmp);
-    (values[values.len() / 2] + values[(values.len() - 1) / 2]) / 2.0
 }
 
 pub fn path(file: u32) -> String {

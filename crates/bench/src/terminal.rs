@@ -9,9 +9,9 @@ use tempfile::TempDir;
 use trench_testkit::{Server, Terminal, Turn, Wire, json};
 
 use crate::agents::Agent;
+use crate::median::median;
 use crate::project::{Project, write};
 use crate::run::Bench;
-use crate::steps::median;
 use crate::table::Column;
 use crate::{memory, table};
 

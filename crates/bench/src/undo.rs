@@ -11,9 +11,10 @@ use tempfile::TempDir;
 use trench_workspace::undo::{History, Options, Recorder, Settings};
 
 use crate::agents::Agent;
+use crate::median::{median, medians};
 use crate::project::Project;
 use crate::run::Bench;
-use crate::steps::{median, medians, path, source};
+use crate::steps::{path, source};
 use crate::table::{self, Column};
 
 const COLUMNS: [Column; 8] = [

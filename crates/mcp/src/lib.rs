@@ -2,11 +2,12 @@
 //!
 //! A [`Server`] connects when it is first needed, and again after a crash. Whatever goes wrong on
 //! the other side comes back as an [`Error`] within a time limit. `rmcp` speaks the protocol, and
-//! only `connection.rs` knows it.
+//! only `connection.rs` and `transport.rs` know it.
 
 mod config;
 mod connection;
 mod server;
+mod transport;
 
 pub use config::{ServerConfig, parse_mcp_json};
 pub use server::Server;

@@ -2,10 +2,11 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
+use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use tokio_util::task::AbortOnDropHandle;
 use trench_shell::Sandbox;
@@ -50,7 +51,7 @@ impl Server {
     /// Lets the next use try again, if connecting has failed. Until then the failure is
     /// remembered, so that a silent server is waited for only once.
     pub fn forget_failure(&self) {
-        let mut attempt = self.attempt.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut attempt = self.attempt.lock();
         attempt.take_if(|attempt| matches!(outcome(attempt), Some(Err(_))));
     }
 
@@ -80,7 +81,7 @@ impl Server {
     async fn connection(&self) -> Result<Arc<Connection>, Error> {
         let config = self.config.as_ref().map_err(|problem| self.error(problem.clone()))?;
         let attempt = {
-            let mut attempt = self.attempt.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut attempt = self.attempt.lock();
             attempt.take_if(|attempt| matches!(outcome(attempt), Some(Ok(it)) if it.is_closed()));
             attempt.get_or_insert_with(|| self.start(config.clone())).clone()
         };

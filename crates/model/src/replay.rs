@@ -1,9 +1,9 @@
 //! A provider that plays back recorded replies.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, PoisonError};
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 
 use crate::{Delta, Error, Model, OnDelta, PartKind, Price, Provider, Reply, Request};
 
@@ -35,7 +35,7 @@ impl Provider for Replay {
     }
 
     async fn reply(&self, _: Request<'_>, on_delta: OnDelta<'_>) -> Result<Reply, Error> {
-        let next = self.replies.lock().unwrap_or_else(PoisonError::into_inner).pop_front();
+        let next = self.replies.lock().pop_front();
         let reply = next.ok_or_else(|| Error::fatal("The recording has no more replies."))?;
         for part in &reply.parts {
             if let PartKind::Reasoning(text) = &part.kind {

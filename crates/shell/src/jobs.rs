@@ -1,9 +1,10 @@
 //! Commands that go on in the background.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures_util::FutureExt;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::running::{KILL_WAIT, Running};
 
@@ -102,7 +103,7 @@ pub struct Jobs(Mutex<Vec<Arc<Job>>>);
 
 impl Jobs {
     fn list(&self) -> MutexGuard<'_, Vec<Arc<Job>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     pub(crate) fn add(&self, command: String, running: Running, is_survivor: bool) -> u32 {

@@ -1,9 +1,10 @@
 //! A started command whose output is being captured, in the foreground or as a job.
 
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::{Mutex, MutexGuard};
 use tokio::io::Interest;
 use tokio::net::unix::pipe;
 use tokio::sync::watch;
@@ -79,7 +80,7 @@ impl Drop for Running {
 
 impl Output {
     fn capture(&self) -> MutexGuard<'_, Capture> {
-        self.capture.lock().unwrap_or_else(PoisonError::into_inner)
+        self.capture.lock()
     }
 
     /// Asks the pipe itself, since the runtime may not have heard of its last bytes yet.

@@ -76,11 +76,6 @@ impl Shell {
         Self { sandbox, jobs: Jobs::default() }
     }
 
-    /// Where commands run.
-    pub fn sandbox(&self) -> &Sandbox {
-        &self.sandbox
-    }
-
     /// What runs in the background.
     pub fn jobs(&self) -> &Jobs {
         &self.jobs

@@ -9,10 +9,10 @@ use serde::Deserialize;
 use trench_agent::mcp::{ServerConfig, parse_mcp_json};
 use trench_agent::{Allow, Hook, Mode};
 use trench_model::Catalog;
+use trench_model::ToolCalls;
 
 use crate::host::Host;
 use crate::trust;
-use trench_model::ToolCalls;
 
 /// An unknown key is an error: a misspelt rule must not pass for one that holds.
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -17,11 +17,10 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use trench_agent::Status;
-
 use args::{Args, Command, Misuse};
 use inert::inert;
 use launcher::Launcher;
+use trench_agent::Status;
 
 fn main() -> ExitCode {
     let args = Args::read();

@@ -83,7 +83,8 @@ fn is_mostly_utf8(bytes: &[u8]) -> bool {
         let valid = chunk.valid().bytes().filter(|&byte| byte >= 0xC0).count() as isize;
         valid - isize::from(!chunk.invalid().is_empty())
     };
-    str::from_utf8(bytes).is_ok() || bytes.utf8_chunks().map(vote).sum::<isize>() >= 0
+    Encoding::utf8_valid_up_to(bytes) == bytes.len()
+        || bytes.utf8_chunks().map(vote).sum::<isize>() >= 0
 }
 
 /// `text` with `\n` for each line ending. A lone `\r` ends lines only where no `\n` does.

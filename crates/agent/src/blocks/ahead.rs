@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 use trench_model::ToolCall;
 use trench_workspace::{MAX_LOADED, Text, read_bytes};
 
-use super::task::Task;
+use super::task::{self, Task};
 use super::{part, show};
 use crate::Agent;
+use crate::context::cut_middle;
 use crate::tools::UNCHANGED;
 
 /// A project within these limits is shown whole.
@@ -18,14 +19,25 @@ const TINY_BYTES: u64 = 3_000;
 const MAX_NAMED_FILES: usize = 4;
 const MAX_FOUND_FILES: usize = 3;
 const MAX_SEARCHES: usize = 4;
+const LISTING_BYTES: usize = 1_000;
+const BY_COMMAND: &str = "To move, copy or delete files, write \"Run:\" and a shell command.";
+const NO_GUESS: &str = "Do not guess. Find out: write \"Run:\" and a shell command.";
 
 impl Agent {
     /// Shows the model all of a tiny project, or the files that `prompt` names, or else those that
-    /// hold its words.
-    pub(crate) async fn read_ahead(&mut self, prompt: &str) {
-        let Some(listing) = self.look("list_files", json!({})).await else { return };
+    /// hold its words. Returns advice that is to follow the prompt, where it is heeded best.
+    pub(crate) async fn read_ahead(&mut self, prompt: &str) -> Option<&'static str> {
+        let listing = self.look("list_files", json!({})).await?;
         let task = Task::new(prompt);
         let listed: Vec<_> = listing.lines().filter(|name| self.size_of(name).is_some()).collect();
+        // Shown what files hold, it would copy them out by hand.
+        if task.handles_files(|word| listed.iter().any(|it| it.eq_ignore_ascii_case(word))) {
+            self.tell(&format!(
+                "The files are:\n{}",
+                cut_middle(&listed.join("\n"), LISTING_BYTES)
+            ));
+            return Some(BY_COMMAND);
+        }
         let bytes: u64 = listed.iter().filter_map(|name| self.size_of(name)).sum();
         let mut files = match listed.len() <= TINY_FILES && bytes <= TINY_BYTES {
             true => listed.iter().map(|name| name.to_string()).collect(),
@@ -39,6 +51,7 @@ impl Agent {
                 self.tell(&shown);
             }
         }
+        task.asks_for_output().then_some(NO_GUESS)
     }
 
     /// The size of the file `name`, unless it is a secret one.
@@ -49,11 +62,8 @@ impl Agent {
     }
 
     fn named_in(&self, prompt: &str, listed: &[&str]) -> Vec<String> {
-        let words = prompt.split(|c: char| c.is_whitespace() || "`'\"(),:;?!".contains(c));
-        let words = words.map(|word| word.trim_end_matches('.').trim_start_matches("./"));
         let mut named = BTreeSet::new();
-        for word in words.filter(|it| !it.is_empty() && !it.starts_with('/') && !it.contains(".."))
-        {
+        for word in task::paths_in(prompt) {
             named.extend(listed.iter().copied().filter(|name| Path::new(name).ends_with(word)));
             // The listing of a large project is not whole.
             named.extend(self.size_of(word).map(|_| word));

@@ -11,9 +11,8 @@ mod part;
 mod show;
 mod task;
 
-use trench_model::{Error, OnDelta, PartKind, Reply, Request, Stop};
-
 pub(crate) use part::leaves_out_lines;
+use trench_model::{Error, OnDelta, PartKind, Reply, Request, Stop};
 
 use crate::Agent;
 use crate::surroundings::FOLDER;

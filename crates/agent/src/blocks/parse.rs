@@ -36,6 +36,11 @@ pub(super) fn calls_in(text: &str) -> (Vec<ToolCall>, usize) {
     (calls, end)
 }
 
+/// The inside of the first code block in `text`.
+pub(super) fn first_block(text: &str) -> Option<String> {
+    Some(block(&text[text.find("```")?..], false)?.0)
+}
+
 /// The word and the subject of a line such as `File: a.txt` or ``**File:** `a.txt` ``.
 fn label(line: &str) -> Option<(&str, &str)> {
     let (word, subject) = line.trim_start_matches(['#', '*', ' ']).split_once(':')?;

@@ -1,6 +1,6 @@
 //! The history as a model without tools is shown it: plain turns, with files in code blocks.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 use trench_model::{Content, Message, PartKind, Reply, ToolCall, ToolResult};
@@ -68,6 +68,9 @@ fn outcome(call: Option<&ToolCall>, result: &ToolResult) -> String {
     match (call.map_or("", |call| &call.name), result.is_error) {
         ("read_file", false) => file(path, text),
         ("write_file" | "edit_file", false) => text.clone(),
+        (_, true) if path.starts_with('/') => {
+            format!("Failed: {text}\nName files as the project does, with no / at the start.")
+        }
         ("write_file" | "edit_file", true) => {
             format!("Failed: {text}\nTo see the file, run: cat {path}")
         }
@@ -91,12 +94,31 @@ pub(super) fn part(path: &str, lines: &str) -> String {
     format!("File: {path}\n{}\n{ONE_PART}", fenced(lines))
 }
 
+/// A command in the form in which the model is to write it.
+pub(super) fn run(command: &str) -> String {
+    format!("Run:\n{}", fenced(command))
+}
+
 /// What `message` shows of `path`, if it is news that [`file`] or [`part`] made.
 pub(super) fn shown_of(path: &str, message: &str) -> Option<Shown> {
     let block = message.strip_prefix(&format!("{NEWS}File: {path}\n"))?;
     let Some(block) = block.strip_suffix(ONE_PART) else { return Some(Shown::Whole) };
     let (lines, _fence) = block.trim_end().split_once('\n')?.1.rsplit_once('\n')?;
     Some(Shown::Part(lines.to_owned()))
+}
+
+/// The file among those shown in `messages` of which `block` looks like a new version.
+pub(super) fn file_like(block: &str, messages: &[Message]) -> Option<String> {
+    let news = messages.iter().filter_map(|message| match message {
+        Message::User(content) => content.text.strip_prefix(NEWS)?.strip_prefix("File: "),
+        _ => None,
+    });
+    let lines: HashSet<_> = block.lines().map(str::trim).filter(|line| line.len() > 3).collect();
+    let shared = |(path, text): (&str, &str)| {
+        (text.lines().filter(|line| lines.contains(line.trim())).count(), path.to_owned())
+    };
+    let best = news.filter_map(|file| file.split_once('\n')).map(shared).max();
+    best.filter(|(count, _)| *count > lines.len() / 4).map(|(_, path)| path)
 }
 
 /// `text` in a code block that nothing in it can close.

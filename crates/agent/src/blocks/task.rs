@@ -7,6 +7,7 @@ const ASKING: &str = "what which who where when why how is are does do can tell 
     show list count find summarise summarize review read run hi hello thanks";
 const CHANGING: &str =
     "fix add change rename create implement make remove update write delete move replace";
+const HANDLING: &str = "copy delete move remove rename";
 /// Words that say nothing of where to look.
 const COMMON: &str = "about above after all also and any because before being below but called \
     code correct could currently did each every everywhere file files for from function get gets \
@@ -38,6 +39,30 @@ impl Task {
         FAILING.iter().any(|words| self.text.contains(words))
     }
 
+    /// Whether writing files cannot be all of it.
+    pub fn takes_a_command(&self) -> bool {
+        self.words().any(|word| is_in("run commit install executable", word))
+    }
+
+    /// Whether it asks what a program prints, or for a count: a small model makes those up.
+    pub fn asks_for_output(&self) -> bool {
+        let has = |list| self.words().any(|word| is_in(list, word));
+        let counts = self.text.contains("how many") && has("files lines rows times words");
+        self.only_asks() && (counts || has("print prints output outputs"))
+    }
+
+    /// Whether it is about files as such, and not what they hold: "move the logs folder".
+    pub fn handles_files(&self, is_file: impl Fn(&str) -> bool) -> bool {
+        let words =
+            self.text.split_whitespace().map(|word| word.trim_matches(['`', '\'', '"', ',']));
+        let after_verb = words.skip_while(|word| !is_in(HANDLING, word)).skip(1);
+        let mut object = after_verb.take(4).take_while(|word| !is_in("from in of to into", word));
+        object.any(|word| {
+            let word = word.trim_end_matches('.');
+            is_in("file files folder folders directory directories", word) || is_file(word)
+        })
+    }
+
     /// What is worth looking for: names such as `max_size` first, and then the longest words.
     pub fn keywords(&self) -> Vec<&str> {
         let is_number = |word: &str| word.bytes().all(|byte| byte.is_ascii_digit());
@@ -57,6 +82,13 @@ impl Task {
     }
 }
 
+/// The words of `prompt` that could be paths below the working folder.
+pub(super) fn paths_in(prompt: &str) -> impl Iterator<Item = &str> {
+    let words = prompt.split(|c: char| c.is_whitespace() || "`'\"(),:;?!".contains(c));
+    let words = words.map(|word| word.trim_end_matches('.').trim_start_matches("./"));
+    words.filter(|word| !word.is_empty() && !word.starts_with('/') && !word.contains(".."))
+}
+
 fn is_in(list: &str, word: &str) -> bool {
     list.split_whitespace().any(|it| it == word)
 }
@@ -70,6 +102,13 @@ fn stem(word: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::Task;
+
+    #[test]
+    fn handling_files_is_told_from_changing_what_they_hold() {
+        let handles = |prompt| Task::new(prompt).handles_files(|name| name == "a.py");
+        assert!(handles("Rename `a.py` to b.py") && handles("Please delete all the .tmp files."));
+        assert!(!handles("Rename self.a to b in a.py") && !handles("Remove prints from the file"));
+    }
 
     #[test]
     fn keywords_are_the_telling_words_with_names_first() {

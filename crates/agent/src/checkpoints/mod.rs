@@ -3,9 +3,10 @@
 mod back;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use trench_shell::Shell;
 use trench_workspace::undo::{self, History, Recorder};
 
@@ -104,7 +105,7 @@ impl Checkpoints {
     }
 
     fn record<T>(&self, action: impl FnOnce(&mut Recorder) -> T) -> T {
-        let mut recorder = self.recorder.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut recorder = self.recorder.lock();
         let result = action(&mut recorder);
         recorder.take_notices().into_iter().for_each(|notice| self.control.notice(notice));
         result

@@ -9,12 +9,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use serde::{Deserialize, Serialize};
-use trench_model::{Content, Message, Request, ToolCall, ToolSpec};
-
 pub(crate) use briefing::{Briefing, cut_middle, transcribe};
+use serde::{Deserialize, Serialize};
 pub use size::Breakdown;
 pub(crate) use size::tokens_of;
+use trench_model::{Content, Message, Request, ToolCall, ToolSpec};
 
 use crate::Todo;
 use crate::session::{Entry, ModelChoice, Repair};

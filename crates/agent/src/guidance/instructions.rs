@@ -6,14 +6,14 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use trench_model::ToolCall;
 
 use super::{Owner, Shelf, front_matter, markdown_in};
-use crate::control::lock;
 use crate::{Extension, Fact, Output, Verdict};
 
 /// What lies below these was not written for this project.
@@ -43,7 +43,7 @@ impl Instructions {
             self.shelf.project.cwd.starts_with(folder)
                 || !FOREIGN.iter().any(|it| folder.ends_with(it))
         };
-        let mut found = lock(&self.found);
+        let mut found = self.found.lock();
         for folder in self.shelf.down_to(&real).into_iter().take_while(is_ours) {
             found.entry(folder.to_owned()).or_insert_with(|| self.of_folder(folder));
         }
@@ -52,9 +52,9 @@ impl Instructions {
     /// Reads everything afresh, so that an edit holds from now on.
     fn reload(&self) {
         let Shelf { config_dir, project, .. } = &*self.shelf;
-        let mut earlier = std::mem::take(&mut *lock(&self.found));
+        let mut earlier = std::mem::take(&mut *self.found.lock());
         earlier.retain(|folder, fact| fact.is_some() && folder != config_dir);
-        lock(&self.found).insert(config_dir.clone(), self.of_person());
+        self.found.lock().insert(config_dir.clone(), self.of_person());
         earlier.keys().chain([&project.cwd]).for_each(|folder| self.visit(folder));
     }
 
@@ -162,10 +162,10 @@ impl Instructions {
 impl Extension for Instructions {
     fn facts(&self) -> Vec<Fact> {
         // A compaction can come before any prompt.
-        if lock(&self.found).is_empty() {
+        if self.found.lock().is_empty() {
             self.reload();
         }
-        lock(&self.found).values().flatten().cloned().collect()
+        self.found.lock().values().flatten().cloned().collect()
     }
 
     async fn on_prompt(&self, _prompt: &str) -> Verdict {

@@ -11,15 +11,14 @@ mod shortcuts;
 use std::collections::{BTreeMap, HashSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+pub(crate) use instructions::Instructions;
+use parking_lot::Mutex;
+pub use shortcuts::{Shortcut, Shortcuts};
 use trench_workspace::secrets::Secrets;
 use trench_workspace::{Project, Text, open_file, size};
 
-pub(crate) use instructions::Instructions;
-pub use shortcuts::{Shortcut, Shortcuts};
-
-use crate::control::lock;
 use crate::{Control, Settings};
 
 /// About 32,000 tokens, which every request would pay for.
@@ -97,7 +96,7 @@ impl Shelf {
 
     fn say(&self, path: &Path, trouble: &str) {
         let notice = format!("{} {trouble}.", self.name(path));
-        if lock(&self.said).insert(notice.clone()) {
+        if self.said.lock().insert(notice.clone()) {
             self.control.notice(notice);
         }
     }

@@ -8,15 +8,15 @@ mod run;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
+pub(crate) use claude::unused_guards;
 use regex::Regex;
+use run::Runner;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use trench_model::ToolCall;
 
 use crate::setup::Parts;
 use crate::{Extension, Output, Verdict};
-pub(crate) use claude::unused_guards;
-use run::Runner;
 
 /// A command to run at one point of the work.
 #[derive(Clone, Debug, Deserialize)]

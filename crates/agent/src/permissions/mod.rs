@@ -1,23 +1,21 @@
 //! What the agent may do on its own, and how it asks for the rest.
 
 mod commands;
-mod keys;
 mod mode;
 mod rules;
 mod warming;
 
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
-use serde::Serialize;
-use trench_shell::{Access, Sandbox};
-
-use crate::control::lock;
-use crate::{Call, Diff, Settings, ToolError};
 pub use mode::Mode;
+use parking_lot::Mutex;
 pub use rules::Allow;
 use rules::{Rule, Rules};
+use serde::Serialize;
+use trench_shell::{Access, Sandbox};
 pub(crate) use warming::Warming;
+
+use crate::{Call, Diff, Settings, ToolError};
 
 /// What a tool is about to do. Paths are real ones, with every link resolved.
 #[derive(Clone, Copy, Debug)]
@@ -104,7 +102,7 @@ impl Permissions {
             return Ok(());
         };
         let (leave, always) = always.unzip();
-        if leave.as_ref().is_some_and(|leave| lock(&self.given).contains(leave)) {
+        if leave.as_ref().is_some_and(|leave| self.given.lock().contains(leave)) {
             return Ok(());
         }
         if !self.attended {
@@ -127,7 +125,7 @@ impl Permissions {
                     control.notice(format!("The rule holds for this session only: {error}"));
                 }
             }
-            (Some(Decision::Always), Some(leave)) => lock(&self.given).push(leave),
+            (Some(Decision::Always), Some(leave)) => self.given.lock().push(leave),
             (Some(Decision::Once | Decision::Always), _) => {}
             (Some(Decision::Refuse(comment)), _) if comment.is_empty() => {
                 return Err("The user refused. Do not try it another way.".into());
@@ -161,7 +159,7 @@ impl Permissions {
                 let always =
                     (Leave::ReadIn(folder.to_owned()), format!("read in {}", folder.display()));
                 ask("Read outside the project", &path.display(), Some(always), "--add-dir")
-                    .filter(|_| !lock(&self.given).iter().any(covers))
+                    .filter(|_| !self.given.lock().iter().any(covers))
             }
             Action::Write(_) if mode == Mode::Plan => {
                 return Err(

@@ -4,14 +4,13 @@ use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard};
 
+use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 use trench_shell::{Access, Part};
 
 use super::commands::describe;
 use crate::Settings;
-use crate::control::lock;
 
 /// The config's `[allow]` table.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -124,7 +123,7 @@ impl Rules {
     }
 
     fn loaded(&self) -> MutexGuard<'_, Option<Vec<Rule>>> {
-        let mut all = lock(&self.all);
+        let mut all = self.all.lock();
         all.get_or_insert_with(|| {
             // A line that cannot be read allows nothing, so the person is just asked again.
             let text = fs::read_to_string(&self.file).unwrap_or_default();

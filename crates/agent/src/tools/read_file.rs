@@ -88,7 +88,7 @@ impl ReadFile {
         }
         let lines = excerpt.lines.clone();
         let is_exact = !excerpt.clipped && !lines.is_empty();
-        if is_exact && self.0.seen(call, |seen| seen.read(path, bytes, lines.clone(), total)) {
+        if is_exact && call.seen(|seen| seen.read(path, bytes, lines.clone(), total)) {
             let next =
                 if excerpt.more { format!(" [next: offset={}]", lines.end) } else { String::new() };
             return Ok(Output::text(format!("{UNCHANGED}{next}")));
@@ -107,7 +107,7 @@ impl ReadFile {
             return Err(format!("is an image ({size}), and this model does not take images").into());
         }
         let image = tokio::task::spawn_blocking(move || fit_image(&bytes)).await??;
-        if self.0.seen(call, |seen| seen.read(path, &image.bytes, 1..2, 1)) {
+        if call.seen(|seen| seen.read(path, &image.bytes, 1..2, 1)) {
             return Ok(Output::text(UNCHANGED));
         }
         let [from, to] = [image.original_size, image.size].map(|(x, y)| format!("{x}x{y}"));

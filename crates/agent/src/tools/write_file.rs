@@ -34,9 +34,7 @@ impl Tool for WriteFile {
     async fn run(&self, input: Input, call: &Call<'_>) -> Result<Output, ToolError> {
         let target = self.0.target(input.path, call).await?;
         let knowledge = match &target.old {
-            Some(old) if !old.is_empty() => {
-                self.0.seen(call, |seen| seen.knowledge(&target.path, old))
-            }
+            Some(old) if !old.is_empty() => call.seen(|seen| seen.knowledge(&target.path, old)),
             _ => Knowledge::Whole,
         };
         let budget = call.budget();

@@ -7,9 +7,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
-use trench_testkit::{KEY, Project, Run, Value, json};
-
 use task::{Task, limited};
+use trench_testkit::{KEY, Project, Run, Value, json};
 
 /// Runs small tasks with a real model. pi confines nothing: run it on a disposable machine.
 #[derive(Parser)]

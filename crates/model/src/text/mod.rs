@@ -8,6 +8,8 @@ use std::fmt::Write as _;
 use std::str::FromStr;
 
 use async_trait::async_trait;
+use scan::Piece;
+use screen::Screen;
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize};
 
@@ -17,8 +19,6 @@ use crate::{
     Content, Delta, Error, Message, Model, OnDelta, Part, PartKind, Provider, Reply, Request, Stop,
     ToolSpec,
 };
-use scan::Piece;
-use screen::Screen;
 
 const OPEN: &str = "<tool_call>";
 const CLOSE: &str = "</tool_call>";

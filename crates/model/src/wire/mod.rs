@@ -7,11 +7,14 @@ mod chat;
 mod chat_events;
 mod draft;
 mod messages;
+mod messages_events;
 mod responses;
+mod responses_events;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+pub(crate) use draft::{Draft, fresh_id};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -19,8 +22,6 @@ use serde_json::value::RawValue;
 use crate::catalog::{Entry, Format};
 use crate::history::{Item, is_blank};
 use crate::{Image, Request, ToolSpec, Usage};
-
-pub(crate) use draft::{Draft, fresh_id};
 
 /// What goes into one request.
 pub(crate) struct Prompt<'a> {
@@ -75,8 +76,8 @@ pub(crate) trait Decoder: Send {
 
 pub(crate) fn decoder(format: Format) -> Box<dyn Decoder> {
     match format {
-        Format::Messages => Box::<messages::Events>::default(),
-        Format::Responses => Box::<responses::Events>::default(),
+        Format::Messages => Box::<messages_events::Events>::default(),
+        Format::Responses => Box::<responses_events::Events>::default(),
         Format::Chat => Box::<chat_events::Events>::default(),
     }
 }

@@ -25,6 +25,8 @@ struct Chat {
     provider: Arc<dyn Provider>,
     messages: Vec<Message>,
     deltas: Vec<Delta>,
+    /// The name of its one tool.
+    tool: &'static str,
 }
 
 impl Chat {
@@ -41,13 +43,13 @@ impl Chat {
         let mut catalog = Catalog::builtin();
         catalog.extend(toml::from_str(config).unwrap());
         let provider = connect(&catalog, connection).unwrap();
-        Chat { provider, messages: vec![user("Go.")], deltas: Vec::new() }
+        Chat { provider, messages: vec![user("Go.")], deltas: Vec::new(), tool: "read" }
     }
 
     async fn try_ask(&mut self) -> Result<Reply, Error> {
         let schema = json!({"type": "object", "properties": {"path": {"type": "string"}}});
         let schema = to_raw_value(&schema).unwrap();
-        let tools = [ToolSpec { name: "read".into(), description: "Reads.".into(), schema }];
+        let tools = [ToolSpec { name: self.tool.into(), description: "Reads.".into(), schema }];
         let messages = &self.messages;
         let request =
             Request { system: "Be good.", tools: &tools, messages, cache_key: "s1", room: 20_000 };

@@ -17,7 +17,8 @@ async fn real_streams_are_read_wherever_they_are_split() {
         let name = file.file_stem().unwrap().to_str().unwrap();
         let is_of = |wire: &Wire| name.starts_with(&format!("{wire:?}").to_lowercase());
         let server = Server::start([Turn::raw(200, fs::read(&file).unwrap())]).split_events(seed);
-        let reply = Chat::on(&server, Wire::ALL.into_iter().find(is_of).unwrap()).ask().await;
+        let chat = Chat::on(&server, Wire::ALL.into_iter().find(is_of).unwrap());
+        let reply = Chat { tool: "read_file", ..chat }.ask().await;
         let (tokens_in, tokens_out) = (reply.usage.prompt_tokens(), reply.usage.output_tokens);
         writeln!(read, "# {name}: {:?}, {tokens_in} in, {tokens_out} out", reply.stop).unwrap();
         writeln!(read, "{:?}\n{}", reply.text(), calls(&reply).join("\n")).unwrap();

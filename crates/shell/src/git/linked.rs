@@ -3,7 +3,8 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 use super::{MAX_FILE, config, git_dirs, read};
 use crate::Policy;
@@ -35,7 +36,7 @@ impl Linked {
     /// Those in the project and the added folders.
     pub fn paths(&self, policy: &Policy) -> Vec<PathBuf> {
         let git_dirs = git_dirs(policy);
-        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = self.0.lock();
         let holds =
             |found: &&Found| found.git_dirs == git_dirs && found.sources.iter().all(Stamp::holds);
         if let Some(found) = kept.as_ref().filter(holds) {

@@ -14,10 +14,11 @@ use std::io::Read;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use crate::Policy;
 pub(crate) use guard::Guard;
 pub(crate) use linked::Linked;
 pub(crate) use watch::{SharedGuard, Watch};
+
+use crate::Policy;
 
 /// More than any config or hook script holds.
 const MAX_FILE: u64 = 4 << 20;

@@ -1,7 +1,9 @@
 //! The guard's hold on one command, from its start to the end of its tree.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
 
 use super::Guard;
 use crate::{Access, Policy};
@@ -19,7 +21,7 @@ impl SharedGuard {
     }
 
     fn lock(&self) -> MutexGuard<'_, Guard> {
-        self.guard.lock().unwrap_or_else(PoisonError::into_inner)
+        self.guard.lock()
     }
 
     /// The paths for the back end to protect; `hold` says whether it can.

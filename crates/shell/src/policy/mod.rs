@@ -8,8 +8,9 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use crate::git::Linked;
 use layout::{Layout, Level};
+
+use crate::git::Linked;
 
 /// The folders of a session, from which every permission follows. All paths are absolute, with
 /// links resolved. Set the fields before the first use.

@@ -12,10 +12,10 @@ use std::net::Shutdown;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use keeper::Keeper;
 use tokio::net::unix::pipe;
 
 use crate::Access;
-use keeper::Keeper;
 
 /// What to start, and how.
 #[derive(Clone, Debug)]

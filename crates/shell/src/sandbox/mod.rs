@@ -12,14 +12,16 @@ mod standby;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, Once, OnceLock, PoisonError};
+use std::sync::{Arc, Once, OnceLock};
+
+use cells::{Cell, Cells};
+use parking_lot::{Mutex, MutexGuard};
+use standby::Standby;
 
 use crate::git::SharedGuard;
 use crate::process::starting::Starting;
 use crate::process::wire::Launch;
 use crate::{Access, Policy, Process, Program, Spawn, Stdin};
-use cells::{Cell, Cells};
-use standby::Standby;
 
 /// A means by which the operating system confines commands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -168,7 +170,7 @@ impl Sandbox {
         access: &Access,
     ) -> io::Result<Starting> {
         let start = || Standby::start(&cell.keeper, waiter.clone());
-        let mut slot = lock(&self.0.standby);
+        let mut slot = self.0.standby.lock();
         let waiting = slot.take_if(|standby| standby.stands_for(&cell.keeper, &waiter));
         let running = waiting.and_then(|standby| standby.run(script).ok());
         let running = running.map_or_else(|| start()?.run(script), Ok)?;
@@ -184,10 +186,6 @@ impl Sandbox {
     }
 
     fn cells(&self) -> MutexGuard<'_, Cells> {
-        lock(&self.0.cells)
+        self.0.cells.lock()
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -6,12 +6,11 @@ mod responses;
 mod text;
 
 use serde_json::{Value, json};
+pub(crate) use text::write_calls_as_text;
 
 use crate::http::Incoming;
 use crate::request::{Parsed, Request, digest, is_identifier};
 use crate::turn::{Block, Finish, Usage};
-
-pub(crate) use text::write_calls_as_text;
 
 /// A way for Trench to talk to the server.
 #[derive(Clone, Copy, Debug, PartialEq)]

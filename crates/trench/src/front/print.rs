@@ -1,10 +1,11 @@
 //! `-p`: one task, unattended. The answer alone goes to stdout, and progress to stderr.
 
 use std::io::{self, IsTerminal, Read, Write};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use parking_lot::Mutex;
 use trench_agent::{Control, Event, Status};
 use trench_model::{Content, Model};
 use trench_workspace::{Text, is_image};
@@ -48,7 +49,7 @@ pub async fn run(launcher: &Launcher, prompt: String) -> Result<Status> {
     let on_event = move |event: Event| {
         let is_trouble = matches!(&event, Event::Result(it) if it.status != Status::Done);
         if !is_json || is_trouble {
-            let _ = progress.lock().unwrap_or_else(PoisonError::into_inner).show(&event);
+            let _ = progress.lock().show(&event);
         }
         if is_json && let Err(error) = json::print(&event) {
             let _ = failures.send(error);

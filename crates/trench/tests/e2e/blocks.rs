@@ -111,6 +111,37 @@ fn it_is_asked_to_check_the_mending_of_what_failed() {
 }
 
 #[test]
+fn a_command_that_was_only_shown_or_left_out_is_asked_for_and_never_run_unasked() {
+    let project = project();
+    let server = run(&project, "Make b.", &["~\ntouch a\n~", "Run: touch b", "Done."]);
+    assert!(server.request(1).prompt().contains("Run:\n```\ntouch a\n```"));
+    assert!(!project.path("a").exists());
+    let server = run(&project, "Write c and run it.", &["File: c\n~\n:\n~", "Done.", "I cannot."]);
+    assert!(server.request(2).prompt().contains("No command has been run"));
+}
+
+#[test]
+fn a_block_with_no_label_is_sent_back_with_the_name_of_the_file_that_it_is_for() {
+    let project = project();
+    project.write("a.sh", "set -e\necho old\n").write("b.sh", "true\n");
+    let server = run(&project, "Fix it.", &["~\nset -e\necho new\n~", "Run: touch c", "Done."]);
+    assert!(server.request(1).prompt().contains("\"File: a.sh\""));
+    assert_eq!(project.read("a.sh"), "set -e\necho old\n");
+    let server =
+        run(&project, "Like b.sh, write new.sh.", &["~\nfalse\n~", "Run: touch d", "Done."]);
+    assert!(server.request(1).prompt().contains("\"File: new.sh\""));
+}
+
+#[test]
+fn to_move_files_it_is_shown_only_their_names_and_pointed_to_a_command() {
+    let project = project();
+    project.write("a.txt", "inside\n");
+    let told =
+        run(&project, "Rename a.txt to b.", &["Run: mv a.txt b", "Done."]).request(0).prompt();
+    assert!(told.ends_with("a shell command.") && !told.contains("inside"), "{told}");
+}
+
+#[test]
 fn a_large_model_and_one_that_is_told_to_keep_the_tools_api() {
     for (parameters, flags) in [(8_000_000_000, &[][..]), (1, &["--tool-calls", "native"])] {
         let (project, server) = (project(), serving(parameters, &["Run: touch a"]));

@@ -11,7 +11,6 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use memchr::memmem;
-
 pub use nearest::Nearest;
 
 use crate::lines::line_of;

@@ -121,8 +121,9 @@ fn after_keyword(line: &str, style: Style) -> Option<(&str, bool)> {
     let is_container = CONTAINERS.contains(&keyword) && !is_use && !named.starts_with(['=', ':']);
     // A Go method has its receiver before its name.
     let name = named.strip_prefix('(').and_then(|it| it.split_once(')')).map_or(named, |it| it.1);
-    let ends: &[char] = if is_function { &['(', '<', '{', '='] } else { &['(', '{', ';', '='] };
-    let end = line.len() - name.len() + name.find(ends).unwrap_or(name.len());
+    let ends = if is_function { b"(<{=" } else { b"({;=" };
+    let length = name.bytes().position(|byte| ends.contains(&byte));
+    let end = line.len() - name.len() + length.unwrap_or(name.len());
     (is_function || is_container).then(|| (line[..end].trim_end_matches(':'), is_function))
 }
 

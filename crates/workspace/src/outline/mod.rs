@@ -4,8 +4,9 @@ mod definitions;
 
 use std::path::Path;
 
-use crate::lines::clip;
 use definitions::{Style, definitions};
+
+use crate::lines::clip;
 
 /// The most that is shown of a title.
 const MAX_TITLE: usize = 80;

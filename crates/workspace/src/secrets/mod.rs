@@ -18,14 +18,13 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use bstr::ByteSlice;
-
 use finder::Finder;
 use known::{Hit, Known};
 pub use names::BadGlob;
 use names::{Format, Names};
+use parking_lot::{Mutex, MutexGuard};
 use values::Secret;
 
 const MASK_START: &str = "[masked:";
@@ -111,7 +110,7 @@ impl Secrets {
 
     /// From now on also masks these values, each under its name, whatever they look like.
     pub fn add_keys(&self, keys: Vec<(String, String)>) {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner).keys.extend(keys);
+        self.state.lock().keys.extend(keys);
     }
 
     /// Whether `path` names a secret file. Does not touch the disk.
@@ -207,7 +206,7 @@ impl Secrets {
 
     /// The state, up to date with the disk and with the secret files among `named`.
     fn current(&self, origin: Origin, named: &[PathBuf]) -> MutexGuard<'_, State> {
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut state = self.state.lock();
         for (name, value) in std::mem::take(&mut state.environment) {
             state.known.learn(values::in_variable(&name, &value));
         }

@@ -36,7 +36,7 @@ impl Language {
                 .is_some_and(|folder| [".vscode", ".zed"].iter().any(|name| folder.ends_with(name)))
         };
         let loose_names = ["tsconfig", "jsconfig", "devcontainer", ".devcontainer", ".eslintrc"];
-        Some(match path.extension().and_then(|extension| extension.to_str()).unwrap_or(name) {
+        Some(match name.rsplit_once('.').unwrap_or_default().1 {
             "c" => Language::C,
             // The grammar of C++ takes nearly all of C, and a header may be either.
             "h" | "cc" | "cpp" | "cxx" | "hh" | "hpp" | "hxx" => Language::Cpp,
@@ -53,7 +53,8 @@ impl Language {
             "jsonc" => Language::LooseJson,
             "py" | "pyi" => Language::Python,
             "rs" => Language::Rust,
-            "sh" | "bash" | ".bashrc" | ".profile" => Language::Shell,
+            "sh" | "bash" => Language::Shell,
+            _ if matches!(name, ".bashrc" | ".profile") => Language::Shell,
             "toml" => Language::Toml,
             "tsx" => Language::Tsx,
             "ts" | "mts" | "cts" => Language::TypeScript,

@@ -9,11 +9,12 @@ use std::fmt;
 use std::ops::Range;
 use std::path::Path;
 
-use crate::diff::changed_lines;
-use crate::lines::{clip, line_around, line_of};
 use faults::{Fault, faults};
 use language::Language;
 use surroundings::{definitions_around, frame};
+
+use crate::diff::changed_lines;
+use crate::lines::{clip, line_around, line_of};
 
 /// No more is parsed at once: a syntax tree takes some twenty times the memory of its text.
 const MAX_PARSED: usize = 1 << 20;

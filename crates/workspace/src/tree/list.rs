@@ -3,11 +3,11 @@
 use std::collections::{BinaryHeap, HashMap};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
 use ignore::DirEntry;
+use parking_lot::Mutex;
 
-use super::{Tree, TreeError, is_folder, locked, one_line_name, tally, unreadable_note};
+use super::{Tree, TreeError, is_folder, one_line_name, tally, unreadable_note};
 
 /// The most entries that a listing shows.
 const MAX_ENTRIES: usize = 300;
@@ -55,8 +55,8 @@ impl Tree<'_> {
     /// Lists the tree in about `max_bytes`.
     pub fn list(&self, max_bytes: usize) -> Result<Listing, TreeError> {
         let found = Mutex::new(Found::default());
-        let unreadable = self.walk(|| |entry: &DirEntry| locked(&found).add(entry))?;
-        let mut found = locked(&found);
+        let unreadable = self.walk(|| |entry: &DirEntry| found.lock().add(entry))?;
+        let mut found = found.lock();
         let (mut text, mut shown, mut is_full) = (String::new(), 0, false);
         for (_, path, is_folder) in std::mem::take(&mut found.first).into_sorted_vec() {
             let name = one_line_name(self.project, &path);

@@ -3,6 +3,7 @@
 //! All of them see the same files: those that no ignore file hides, dot files included, `.git`
 //! left out, and no link followed. Threads find them in any order; results are sorted.
 
+mod hits;
 mod list;
 mod names;
 mod near;
@@ -15,8 +16,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use globset::{GlobBuilder, GlobSet};
 use ignore::{DirEntry, WalkBuilder, WalkState};
-
 pub use list::Listing;
+use parking_lot::Mutex;
 pub use search::{Matches, Query};
 pub use top::top_of_tree;
 
@@ -64,7 +65,7 @@ impl Tree<'_> {
         let is_folder = self.base.symlink_metadata().map_err(FileError::from)?.is_dir();
         let glob =
             self.glob.filter(|glob| is_folder && !glob.is_empty()).map(Glob::new).transpose()?;
-        let (met_any, unreadable) = (AtomicBool::new(false), std::sync::Mutex::new(Vec::new()));
+        let (met_any, unreadable) = (AtomicBool::new(false), Mutex::new(Vec::new()));
         let pass = |heed_ignores| {
             self.walker(heed_ignores).build_parallel().run(|| {
                 let (mut visit, glob, met_any, unreadable) =
@@ -81,7 +82,7 @@ impl Tree<'_> {
                                 visit(&entry);
                             }
                         }
-                        Err(ignore::Error::WithPath { path, .. }) => locked(unreadable).push(path),
+                        Err(ignore::Error::WithPath { path, .. }) => unreadable.lock().push(path),
                         Err(_) => {}
                     }
                     if (self.stop)() { WalkState::Quit } else { WalkState::Continue }
@@ -93,7 +94,7 @@ impl Tree<'_> {
         if !met_any.load(Relaxed) && self.base != self.project.root && !(self.stop)() {
             pass(false);
         }
-        Ok(std::mem::take(&mut *locked(&unreadable)))
+        Ok(std::mem::take(&mut *unreadable.lock()))
     }
 
     fn walker(&self, heed_ignores: bool) -> WalkBuilder {
@@ -161,11 +162,6 @@ impl Glob {
 
 fn is_folder(entry: &DirEntry) -> bool {
     entry.file_type().is_some_and(|kind| kind.is_dir())
-}
-
-/// What the threads of a walk share stays sound if one of them panics.
-fn locked<T>(shared: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
 /// The name of `path` on one line, whatever is in it.

@@ -1,22 +1,22 @@
 //! The names of a tree's entries, for a person to choose from.
 
-use std::sync::Mutex;
+use parking_lot::Mutex;
 
-use super::{Tree, TreeError, is_folder, locked};
+use super::{Tree, TreeError, is_folder};
 
 impl Tree<'_> {
     /// At most `most` names, shallow entries first. That of a folder ends in `/`.
     pub fn names(&self, most: usize) -> Result<Vec<String>, TreeError> {
         let found = Mutex::new(Vec::new());
-        let stop = || locked(&found).len() >= most || (self.stop)();
+        let stop = || found.lock().len() >= most || (self.stop)();
         Tree { stop: &stop, ..*self }.walk(|| {
             |entry: &ignore::DirEntry| {
                 let name =
                     self.project.name(entry.path()) + if is_folder(entry) { "/" } else { "" };
-                locked(&found).push((name.starts_with(['.', '/']), entry.depth(), name));
+                found.lock().push((name.starts_with(['.', '/']), entry.depth(), name));
             }
         })?;
-        let mut found = std::mem::take(&mut *locked(&found));
+        let mut found = std::mem::take(&mut *found.lock());
         found.sort_unstable();
         Ok(found.into_iter().take(most).map(|(.., name)| name).collect())
     }

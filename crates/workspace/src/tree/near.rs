@@ -1,9 +1,10 @@
 //! Paths like one that does not exist.
 
 use std::path::Path;
-use std::sync::Mutex;
 
-use super::{Tree, locked, one_line_name};
+use parking_lot::Mutex;
+
+use super::{Tree, one_line_name};
 
 const MAX_SUGGESTIONS: usize = 3;
 /// How alike two names must be, from 0 to 1.
@@ -18,13 +19,13 @@ impl Tree<'_> {
         let visitor = || {
             |entry: &ignore::DirEntry| {
                 if let Some(likeness) = wanted.likeness(&Parts::of(entry.path())) {
-                    locked(&found).push((likeness, entry.path().to_owned()));
+                    found.lock().push((likeness, entry.path().to_owned()));
                 }
             }
         };
         // Suggestions are a courtesy: where the tree cannot be read there are none.
         let _ = self.walk(visitor);
-        let mut found = locked(&found);
+        let mut found = found.lock();
         found.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| a.1.cmp(&b.1)));
         found
             .iter()

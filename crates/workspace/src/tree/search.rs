@@ -1,35 +1,24 @@
 //! Searching a tree with ripgrep's engine, in path order and bounded memory.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, BufReader, Read};
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use encoding_rs::Encoding;
-use grep_matcher::Matcher;
-use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
-use rustix::fs::OFlags;
+use grep_regex::RegexMatcherBuilder;
+use grep_searcher::{BinaryDetection, SearcherBuilder};
+use parking_lot::Mutex;
 
-use super::{Tree, TreeError, locked, one_line_name, tally, unreadable_note};
-use crate::lines::clip;
-use crate::open::{open_exact, open_file};
-use crate::text::{SAMPLE, is_binary};
-use crate::{FileError, Stop, Text};
+use super::hits::Hits;
+use super::{Tree, TreeError, one_line_name, tally, unreadable_note};
+use crate::FileError;
+use crate::open::open_file;
 
 /// The most matches that are shown.
-const MAX_MATCHES: usize = 200;
+pub(super) const MAX_MATCHES: usize = 200;
 /// The most lines of context on each side.
 const MAX_CONTEXT: usize = 50;
-/// How much of a line is shown, around its match.
-const MAX_LINE: usize = 240;
 /// A file with a longer line is reported as unreadable.
 const LONGEST_LINE: usize = 64 << 20;
-/// A file up to this size is decoded first, when its bytes alone would mislead.
-const MAX_DECODED: u64 = 4 << 20;
 
 /// What to search for.
 #[derive(Clone, Copy, Debug)]
@@ -51,14 +40,14 @@ pub struct Matches {
     pub total: usize,
 }
 
-struct Line {
-    number: u64,
-    is_match: bool,
-    text: String,
+pub(super) struct Line {
+    pub number: u64,
+    pub is_match: bool,
+    pub text: String,
 }
 
 #[derive(Default)]
-struct Found {
+pub(super) struct Found {
     /// The lines of the first files, as many as could be shown.
     first: BTreeMap<PathBuf, Vec<Line>>,
     /// How many matches `first` holds.
@@ -69,7 +58,7 @@ struct Found {
 
 impl Found {
     /// Whether lines of `path` could still be among those shown.
-    fn has_room_for(&self, path: &Path) -> bool {
+    pub fn has_room_for(&self, path: &Path) -> bool {
         self.held < MAX_MATCHES || self.first.last_key_value().is_some_and(|(last, _)| path < last)
     }
 
@@ -123,14 +112,14 @@ impl Tree<'_> {
                     met_file.store(true, Relaxed);
                     let mut hits = Hits::new(&matcher, found, path, query.max_bytes);
                     match hits.search(&mut searcher, query.pattern.is_ascii(), self.stop) {
-                        Ok(()) if hits.count > 0 => locked(found).add(path, hits.lines, hits.count),
+                        Ok(()) if hits.count > 0 => found.lock().add(path, hits.lines, hits.count),
                         Ok(()) | Err(FileError::Missing) => {}
-                        Err(_) => locked(found).unreadable.push(path.to_owned()),
+                        Err(_) => found.lock().unreadable.push(path.to_owned()),
                     }
                 }
             }
         })?;
-        let mut found = locked(&found);
+        let mut found = found.lock();
         let mut matches = self.show(&found, query);
         unreadable.append(&mut found.unreadable);
         matches.text.extend(unreadable_note(self.project, &unreadable));
@@ -169,135 +158,5 @@ impl Tree<'_> {
             text += &format!("[{left_out} more matches: {places}. Narrow pattern, path or glob]\n");
         }
         Matches { text, total: shown + left_out }
-    }
-}
-
-/// The matches in one file.
-struct Hits<'a> {
-    matcher: &'a RegexMatcher,
-    found: &'a Mutex<Found>,
-    path: &'a Path,
-    lines: Vec<Line>,
-    count: usize,
-    /// How many more bytes of lines are worth keeping.
-    room: usize,
-    /// Whether a line turned up that is not UTF-8 or holds a lone `\r`.
-    is_odd: bool,
-    /// Whether the search ended at a NUL.
-    has_nul: bool,
-}
-
-impl<'a> Hits<'a> {
-    fn new(
-        matcher: &'a RegexMatcher,
-        found: &'a Mutex<Found>,
-        path: &'a Path,
-        room: usize,
-    ) -> Self {
-        Hits {
-            matcher,
-            found,
-            path,
-            lines: Vec::new(),
-            count: 0,
-            room,
-            is_odd: false,
-            has_nul: false,
-        }
-    }
-
-    /// Searches the raw bytes, which is fastest. A legacy encoding would hide a pattern beyond
-    /// ASCII and garble what is shown, and a stray NUL would hide a whole text. In those cases the
-    /// decoded text is searched after all.
-    fn search(
-        &mut self,
-        searcher: &mut Searcher,
-        is_ascii: bool,
-        stop: Stop,
-    ) -> Result<(), FileError> {
-        let (file, room) = (File::from(open_exact(self.path, OFlags::RDONLY)?), self.room);
-        let mut source = Source { file: &file, stop, wants_utf8: !is_ascii, is_legacy: false };
-        // The searcher looks for a byte-order mark with a read of its own, which this makes free.
-        searcher.search_reader(self.matcher, BufReader::new(&mut source), &mut *self)?;
-        if (self.is_odd || source.is_legacy || (self.has_nul && starts_as_text(&file)?))
-            && file.metadata()?.len() <= MAX_DECODED
-        {
-            *self = Hits::new(self.matcher, self.found, self.path, room);
-            if let Ok(text) = Text::new(&crate::read_bytes(self.path)?) {
-                searcher.search_slice(
-                    self.matcher,
-                    text.view().replace('\0', "␀").as_bytes(),
-                    self,
-                )?;
-            }
-        }
-        Ok(())
-    }
-
-    fn note(&mut self, number: Option<u64>, bytes: &[u8], is_match: bool) -> io::Result<bool> {
-        if self.count == 0 && self.lines.is_empty() && !locked(self.found).has_room_for(self.path) {
-            self.room = 0;
-        }
-        self.count += usize::from(is_match);
-        let bytes = bytes.strip_suffix(b"\n").unwrap_or(bytes);
-        let bytes = bytes.strip_suffix(b"\r").unwrap_or(bytes);
-        self.is_odd |= memchr::memchr(b'\r', bytes).is_some();
-        if self.room == 0 || self.count > MAX_MATCHES {
-            return Ok(true);
-        }
-        let focus = self.matcher.find(bytes).ok().flatten().map_or(0, |found| found.start());
-        // Only what lies near the match is decoded: the line may be a whole minified program.
-        let from = focus.saturating_sub(4 * MAX_LINE);
-        let near = &bytes[from..bytes.len().min(focus + 4 * MAX_LINE)];
-        let text = clip(&String::from_utf8_lossy(near), focus - from, MAX_LINE).into_owned();
-        self.is_odd |= text.contains('\u{FFFD}');
-        self.room = self.room.saturating_sub(text.len() + 1).max(usize::from(self.count == 0));
-        self.lines.push(Line { number: number.unwrap_or(0), is_match, text });
-        Ok(true)
-    }
-}
-
-impl Sink for Hits<'_> {
-    type Error = io::Error;
-
-    fn matched(&mut self, _: &Searcher, line: &SinkMatch) -> io::Result<bool> {
-        self.note(line.line_number(), line.bytes(), true)
-    }
-
-    fn context(&mut self, _: &Searcher, line: &SinkContext) -> io::Result<bool> {
-        self.note(line.line_number(), line.bytes(), false)
-    }
-
-    fn binary_data(&mut self, _: &Searcher, _: u64) -> io::Result<bool> {
-        self.has_nul = true;
-        Ok(true)
-    }
-}
-
-fn starts_as_text(file: &File) -> io::Result<bool> {
-    let mut head = [0; SAMPLE];
-    let length = file.read_at(&mut head, 0)?;
-    Ok(!is_binary(&head[..length]))
-}
-
-/// A file being searched. It ends early once the search is stopped.
-struct Source<'a> {
-    file: &'a File,
-    stop: Stop<'a>,
-    /// Whether the pattern would miss text in another encoding.
-    wants_utf8: bool,
-    /// Whether such text has gone by.
-    is_legacy: bool,
-}
-
-impl Read for Source<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = if (self.stop)() { 0 } else { self.file.read(buffer)? };
-        if self.wants_utf8 && !self.is_legacy {
-            // A character that the block's ends cut in two only costs a second look.
-            let block = &buffer[..length];
-            self.is_legacy = Encoding::utf8_valid_up_to(block) < length && !block.contains(&0);
-        }
-        Ok(length)
     }
 }

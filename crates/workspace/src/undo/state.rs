@@ -1,6 +1,7 @@
 //! What can be at a path, and what a change to it is. The store holds these types as they are:
 //! add variants at the end, and change nothing else without a new store version.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::path::PathBuf;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -97,6 +98,13 @@ impl PartialEq for Gap {
     fn eq(&self, other: &Self) -> bool {
         (self.folder, self.identity) == (other.folder, other.identity)
     }
+}
+
+/// The identities of the gaps that are among both the old and the new states of `moves`.
+pub fn renamed_gaps(moves: impl Iterator<Item = (State, State)> + Clone) -> HashSet<u64> {
+    let known = |state: State| Some(state.gap()?.identity).filter(|identity| *identity != 0);
+    let old: HashSet<_> = moves.clone().filter_map(|(old, _)| known(old)).collect();
+    moves.filter_map(|(_, new)| known(new)).filter(|identity| old.contains(identity)).collect()
 }
 
 /// Why something is not kept.

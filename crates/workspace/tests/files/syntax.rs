@@ -35,6 +35,12 @@ fn an_added_error_is_reported_with_its_line() {
 }
 
 #[test]
+fn a_file_that_is_only_named_like_an_extension_is_in_no_language() {
+    assert_eq!(["c", "go", "json"].map(|name| error_line(name, "", ")\n")), [None; 3]);
+    assert_eq!(error_line(".bashrc", "", ")\n"), Some(1));
+}
+
+#[test]
 fn errors_that_were_there_are_not_reported() {
     for (name, sound, piece, broken) in LANGUAGES {
         let broken = sound.replace(piece, broken);

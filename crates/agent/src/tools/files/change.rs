@@ -1,7 +1,7 @@
 //! The one way in which a tool changes a file: load, work out, approve, save, report.
 
 use std::path::PathBuf;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use trench_workspace::{
     FileError, SyntaxError, Text, added_syntax_error, create_file, read_bytes, replace_file,
@@ -89,8 +89,8 @@ impl Files {
             None => create_file(&path, &change.new),
         }
         .map_err(|error| about(&name, format!("not written: {error}")))?;
-        self.unflushed.lock().unwrap_or_else(PoisonError::into_inner).insert(path.clone());
-        self.seen(call, |seen| match old.filter(|_| !change.is_whole) {
+        self.unflushed.lock().insert(path.clone());
+        call.seen(|seen| match old.filter(|_| !change.is_whole) {
             Some(old) => seen.edited(&path, &old, &change.new),
             None => seen.wrote(&path, &change.new),
         });

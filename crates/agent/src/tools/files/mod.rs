@@ -1,29 +1,27 @@
-//! What the five file tools share: finding a path, and what each conversation has seen.
+//! What the five file tools share: finding a path, walking a tree, and flushing.
 
 mod change;
 mod masks;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use trench_shell::Sandbox;
-use trench_workspace::secrets::{Origin, Secrets};
-use trench_workspace::{FileError, Project, Seen, Stop, Tree, TreeError, flush_file};
-
 pub(crate) use change::SYNTAX_WARNING;
 pub(super) use change::{Change, Target};
+use parking_lot::Mutex;
+use trench_shell::Sandbox;
+use trench_workspace::secrets::{Origin, Secrets};
+use trench_workspace::{FileError, Project, Stop, Tree, TreeError, flush_file};
 
 use crate::setup::Parts;
 use crate::{Action, Call, Extension, ToolError};
 
 /// Work on fewer bytes than this takes less time than handing it to another thread.
 const LIGHT_WORK: usize = 128 << 10;
-/// How many conversations are remembered: the agent's and those of its latest sub-agents.
-const MAX_VIEWS: usize = 12;
 /// How long a listing or a search may take.
 const MAX_WALK: Duration = Duration::from_secs(60);
 /// How long is spent looking for what a wrong path meant.
@@ -36,8 +34,6 @@ pub(super) struct Files {
     sandbox: Sandbox,
     /// A private folder for drafts.
     spare: PathBuf,
-    /// By [`Call::view`], the latest first.
-    seen: Mutex<VecDeque<(u64, Seen)>>,
     /// Files written during this prompt.
     unflushed: Mutex<BTreeSet<PathBuf>>,
 }
@@ -49,7 +45,6 @@ impl Files {
             secrets: Arc::clone(&parts.secrets),
             sandbox: parts.sandbox.clone(),
             spare: parts.settings.state_dir.clone(),
-            seen: Mutex::default(),
             unflushed: Mutex::default(),
         });
         parts.extensions.push(files.clone());
@@ -79,18 +74,6 @@ impl Files {
             }
         })?;
         Ok(path)
-    }
-
-    /// Uses the record of what this call's conversation has seen.
-    pub fn seen<T>(&self, call: &Call<'_>, with: impl FnOnce(&mut Seen) -> T) -> T {
-        let mut views = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = views.iter().position(|(view, _)| *view == call.view());
-        let mut view =
-            known.and_then(|at| views.remove(at)).unwrap_or((call.view(), Seen::default()));
-        let outcome = with(&mut view.1);
-        views.push_front(view);
-        views.truncate(MAX_VIEWS);
-        outcome
     }
 
     /// Says what is wrong with the file that the model called `name`, and what it may have meant.
@@ -165,8 +148,7 @@ impl Files {
 #[async_trait]
 impl Extension for Files {
     async fn on_end(&self) {
-        let written =
-            std::mem::take(&mut *self.unflushed.lock().unwrap_or_else(PoisonError::into_inner));
+        let written = std::mem::take(&mut *self.unflushed.lock());
         // Together, so that they share the disk's round trips. One may be gone by now.
         let flush = |path: PathBuf| tokio::task::spawn_blocking(move || flush_file(&path));
         for some in Vec::from_iter(written).chunks(8) {

@@ -7,13 +7,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use by_person::OWN_COMMAND;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use trench_shell::{Command, Ending, Finished, Shaping, Shell};
 use trench_workspace::Project;
 use trench_workspace::secrets::{Origin, Secrets};
-
-pub use by_person::OWN_COMMAND;
 
 use crate::setup::Parts;
 use crate::{Call, Effect, Output, Tool, ToolError};

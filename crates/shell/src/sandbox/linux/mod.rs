@@ -24,19 +24,19 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use broker::Broker;
 use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 use rustix::thread::{
     CapabilitySet, CapabilitySets, capabilities, set_capabilities, set_no_new_privs,
 };
+use seccomp::Filter;
 use serde::{Deserialize, Serialize};
+use sockets::{Reach, Sockets};
 
 use super::Backend;
 use super::cells::{Cell, Confiner};
 use crate::policy::layout::{Layout, Level};
 use crate::process::keeper::Keeper;
-use broker::Broker;
-use seccomp::Filter;
-use sockets::{Reach, Sockets};
 
 /// Paths with their levels, each before those below it.
 type Rules = Vec<(OsString, Level)>;

@@ -9,7 +9,7 @@ mod session;
 mod updates;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema::{
@@ -24,12 +24,13 @@ use agent_client_protocol::v1::schema::{
 use agent_client_protocol::{
     Agent, Client, Error, Stdio, on_receive_notification, on_receive_request,
 };
+use parking_lot::{Mutex, MutexGuard};
+use session::{Opening, Session};
 use trench_agent::{SessionError, Sessions, Status};
 
 use super::signals::Signals;
 use crate::args::Flags;
 use crate::host::Host;
-use session::{Opening, Session};
 
 type Editor = agent_client_protocol::v1::ConnectionTo<Client>;
 
@@ -152,7 +153,7 @@ impl Server {
     }
 
     fn sessions(&self) -> MutexGuard<'_, HashMap<SessionId, Arc<Session>>> {
-        self.sessions.lock().unwrap_or_else(PoisonError::into_inner)
+        self.sessions.lock()
     }
 }
 

@@ -50,7 +50,7 @@ struct Line {
     translator: Translator,
     control: OnceLock<Control>,
     /// Events from before the editor knew the session's id.
-    early: std::sync::Mutex<Option<Vec<Event>>>,
+    early: parking_lot::Mutex<Option<Vec<Event>>>,
 }
 
 impl Session {
@@ -119,7 +119,7 @@ impl Session {
     /// Once the editor knows the session: its `/` commands, and what was to be said meanwhile.
     pub async fn announce(&self) -> Result<(), Error> {
         self.line.send(commands::menu(&self.agent.lock().await.shortcuts()));
-        let early = self.line.early.lock().ok().and_then(|mut early| early.take());
+        let early = self.line.early.lock().take();
         early.into_iter().flatten().for_each(|event| self.line.show(event));
         Ok(())
     }
@@ -180,7 +180,7 @@ async fn answer(agent: &mut Agent, content: Content, line: &Line) -> Result<Stop
 
 impl Line {
     fn hear(&self, event: Event) {
-        if let Ok(Some(early)) = self.early.lock().as_deref_mut() {
+        if let Some(early) = &mut *self.early.lock() {
             return early.push(event);
         }
         match event {

@@ -8,9 +8,8 @@ mod sessions;
 mod trust;
 
 use anyhow::{Result, bail};
-use trench_agent::Shortcuts;
-
 pub use sessions::recap;
+use trench_agent::Shortcuts;
 
 use super::conversation::Conversation;
 use super::text::Line;

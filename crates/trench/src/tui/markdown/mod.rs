@@ -8,10 +8,11 @@ mod inline;
 mod languages;
 mod table;
 
-use super::text::style::{BOLD, CYAN, DIM, GREEN, ITALIC, PLAIN, UNDERLINE};
-use super::text::{Line, tail};
 pub use highlight::Highlighter;
 use inline::inline;
+
+use super::text::style::{BOLD, CYAN, DIM, GREEN, ITALIC, PLAIN, UNDERLINE};
+use super::text::{Line, tail};
 
 /// Prose that goes on longer than this without a line break gets one, and code shows only this
 /// much while it is unfinished. That keeps the work for each piece of the stream constant.

@@ -8,11 +8,10 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use base64::Engine;
-use rustix::process::{Signal, kill_current_process_group};
-use rustix::termios::{self, OptionalActions, Termios};
-
 pub use keyboard::Key;
 use keyboard::{Input, Keyboard};
+use rustix::process::{Signal, kill_current_process_group};
+use rustix::termios::{self, OptionalActions, Termios};
 pub use screen::Frame;
 use screen::Screen;
 

@@ -7,11 +7,11 @@ pub mod amounts;
 pub mod style;
 mod wrap;
 
+use style::{CYAN, DIM, PLAIN, Style, UNBROKEN};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
 use crate::inert::inert;
-use style::{CYAN, DIM, PLAIN, Style, UNBROKEN};
 
 /// One line of styled text. The terminal wraps one that is too wide, and then copies it whole.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -7,14 +7,14 @@ mod folds;
 
 use std::time::Instant;
 
+use call::{Call, Ending, Shown};
+use folds::{Fold, Folds, thought};
 use trench_agent::{Event, Todo};
 
 use super::markdown::Markdown;
 use super::text::style::{BOLD, CYAN, DIM, MAGENTA, PLAIN, RED};
 use super::text::{Line, amounts, keep_last, message, paragraph, tail};
 use super::widgets::{folded, todo};
-use call::{Call, Ending, Shown};
-use folds::{Fold, Folds, thought};
 
 const THOUGHT_ROWS: usize = 3;
 const PROMPT_ROWS: usize = 12;

@@ -14,8 +14,8 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
+use parking_lot::Mutex;
 use rustix::fs::{AtFlags, CWD, FileType};
 use rustix::io::Errno;
 
@@ -23,9 +23,7 @@ use crate::open::open_folder;
 use crate::save::put_file;
 use crate::undo::capture::{Entry, entries, is_before, names_in, open_to_list, time, with_entry};
 use crate::undo::parallel;
-use crate::undo::store::{
-    Store, if_found, locked, own_bytes, paths_in, private_folder, short_name,
-};
+use crate::undo::store::{Store, if_found, own_bytes, paths_in, private_folder, short_name};
 
 /// The first letters of `00` to `ff`, `info` and `pack`.
 const SHELVES: &[u8] = b"0123456789abcdefip";
@@ -240,7 +238,7 @@ impl<'a> Keeper<'a> {
         let Some(old) = Entry::at(shelf.as_fd(), held)? else { return Ok(()) };
         match differs(&old, &entry) {
             // As after `sed -i` on every file. The first version is the one that git wrote.
-            true if held != ALTERNATES => locked(&self.update).lost = true,
+            true if held != ALTERNATES => self.update.lock().lost = true,
             false if old.mode == COPY || old.inode == entry.inode => {}
             // As after a new clone. Sharing the new file frees the disk of the old.
             _ => {
@@ -252,7 +250,7 @@ impl<'a> Keeper<'a> {
     }
 
     fn copy(&self, entry: &Entry, shelf: &OwnedFd, held: &OsStr) -> io::Result<()> {
-        let mut room = locked(&self.room);
+        let mut room = self.room.lock();
         let used = || own_bytes(&self.vault.folder.join("held"));
         let room =
             room.get_or_insert_with(|| self.store.settings.max_store_bytes.saturating_sub(used()));
@@ -261,19 +259,19 @@ impl<'a> Keeper<'a> {
                 *room -= entry.size;
                 copy(file, shelf, held, COPY)?;
             }
-            _ => locked(&self.update).incomplete = true,
+            _ => self.update.lock().incomplete = true,
         }
         Ok(())
     }
 
     fn lose(&self, name: &OsStr) -> io::Result<()> {
         let is_lost = self.vault.retire(name)?;
-        locked(&self.update).lost |= is_lost;
+        self.update.lock().lost |= is_lost;
         Ok(())
     }
 
     fn finish(self) -> Update {
-        std::mem::take(&mut locked(&self.update))
+        std::mem::take(&mut self.update.lock())
     }
 }
 

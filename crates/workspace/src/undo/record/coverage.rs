@@ -7,15 +7,15 @@ use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use parking_lot::Mutex;
 
 use crate::read_bytes;
 use crate::undo::capture::Entry;
 use crate::undo::git::{Layout, Tracked};
 use crate::undo::state::Why;
-use crate::undo::store::locked;
 
 /// An ignored file is kept up to this size.
 pub const SMALL_FILE: u64 = 4 << 20;
@@ -175,7 +175,7 @@ impl<'a> Patterns<'a> {
     }
 
     fn of(&self, folder: &Path) -> Arc<Level> {
-        if let Some(level) = locked(&self.levels).get(folder) {
+        if let Some(level) = self.levels.lock().get(folder) {
             return level.clone();
         }
         let above = folder.parent().filter(|parent| parent.starts_with(self.root));
@@ -190,7 +190,7 @@ impl<'a> Patterns<'a> {
                 Arc::new(Level { is_matched_itself, patterns: patterns.collect() })
             }
         };
-        locked(&self.levels).insert(folder.to_owned(), level.clone());
+        self.levels.lock().insert(folder.to_owned(), level.clone());
         level
     }
 

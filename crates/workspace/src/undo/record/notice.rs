@@ -1,11 +1,11 @@
 //! Tells the person, at the time, what undo will not be able to give back.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::scan::Findings;
 use crate::undo::restore::shown;
-use crate::undo::state::{Change, Gap, State, Why};
+use crate::undo::state::{Change, Gap, State, Why, renamed_gaps};
 
 const MAX_NAMED: usize = 8;
 
@@ -26,11 +26,7 @@ pub fn unheld(root: &Path, git_dirs: &BTreeSet<PathBuf>) -> impl Iterator<Item =
 
 /// The changes among these that cannot be taken back.
 pub fn beyond_undo(root: &Path, changes: &[Change]) -> Option<String> {
-    let identities = |side: fn(&Change) -> State| -> HashSet<u64> {
-        changes.iter().filter_map(|it| side(it).gap()).map(|gap| gap.identity).collect()
-    };
-    let mut renamed = &identities(|it| it.before) & &identities(|it| it.after);
-    renamed.remove(&0);
+    let renamed = renamed_gaps(changes.iter().map(|it| (it.before, it.after)));
     let gaps = changes.iter().filter_map(|change| match (change.before, change.after) {
         (State::Gap(gap), _) => Some((&*change.path, gap)),
         (State::Absent, State::Gap(gap)) if !matches!(gap.why, Why::Output | Why::Special) => {

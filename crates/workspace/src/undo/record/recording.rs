@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use super::coverage::Scope;
 use super::picture::Picture;
@@ -17,9 +19,9 @@ use crate::undo::capture::{TICK, capture_path};
 use crate::undo::git::as_step;
 use crate::undo::restore::is_void;
 use crate::undo::state::{Author, Change, State, now};
+use crate::undo::store::Store;
 use crate::undo::store::prompt::{Header, Prompt, Record, Step};
 use crate::undo::store::run::{Run, Status};
-use crate::undo::store::{Store, locked};
 
 type Waiter = Box<dyn FnOnce() + Send>;
 
@@ -74,7 +76,7 @@ impl Recording {
 
     pub fn prepare(&mut self, ready: Waiter) -> io::Result<bool> {
         self.start_first()?;
-        let waiters = self.first.as_ref().map(|first| locked(&first.waiters));
+        let waiters = self.first.as_ref().map(|first| first.waiters.lock());
         Ok(waiters.and_then(|mut waiters| waiters.as_mut().map(|it| it.push(ready))).is_none())
     }
 
@@ -257,7 +259,7 @@ struct Tell(Arc<Mutex<Option<Vec<Waiter>>>>);
 
 impl Drop for Tell {
     fn drop(&mut self) {
-        let waiters = locked(&self.0).take();
+        let waiters = self.0.lock().take();
         waiters.into_iter().flatten().for_each(|waiter| waiter());
     }
 }

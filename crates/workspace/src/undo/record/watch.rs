@@ -16,15 +16,14 @@ mod inotify {
     use std::mem::MaybeUninit;
     use std::os::unix::ffi::OsStrExt;
     use std::path::{Path, PathBuf};
-    use std::sync::Mutex;
     use std::sync::atomic::{AtomicBool, Ordering};
 
+    use parking_lot::Mutex;
     use rustix::fs::inotify::{self, ReadFlags, WatchFlags};
     use rustix::io::Errno;
 
     use crate::event_queue::EventQueue;
     use crate::undo::record::scan::Visits;
-    use crate::undo::store::locked;
 
     /// NFS, SMB in three kinds, 9p (WSL), FUSE, Ceph and VirtualBox: these change without events.
     const SHARED_FILE_SYSTEMS: [u32; 8] = [
@@ -61,7 +60,7 @@ mod inotify {
             let names = W::CREATE | W::DELETE | W::MOVE | W::MOVE_SELF;
             let flags = writes | names | W::ONLYDIR | W::DONT_FOLLOW | W::EXCL_UNLINK;
             match inotify::add_watch(&self.queue, folder, flags) {
-                Ok(watch) => drop(locked(&self.folders).insert(watch, folder.to_owned())),
+                Ok(watch) => drop(self.folders.lock().insert(watch, folder.to_owned())),
                 // The watch on the folder above tells of these, and of their end.
                 Err(Errno::NOENT | Errno::NOTDIR | Errno::ACCESS) => {}
                 Err(_) => self.is_blind.store(true, Ordering::Relaxed),
@@ -77,7 +76,7 @@ mod inotify {
         pub fn drain(&self, root: &Path, max_events: usize) -> Option<Visits> {
             let mut buffer = [MaybeUninit::uninit(); 16 << 10];
             let mut events = inotify::Reader::new(&self.queue, &mut buffer);
-            let (mut folders, mut visits) = (locked(&self.folders), Some(Visits::default()));
+            let (mut folders, mut visits) = (self.folders.lock(), Some(Visits::default()));
             // A job can make events as fast as they are read.
             for count in 0..max_events.max(1 << 16) {
                 let event = match events.next() {

@@ -10,7 +10,7 @@ use super::report::Reason;
 use crate::undo::capture::{capture_path, names_in};
 use crate::undo::git::refs::Packed;
 use crate::undo::git::{Layout, Part};
-use crate::undo::state::{Change, Gap, State, Why};
+use crate::undo::state::{Change, Gap, State, Why, renamed_gaps};
 use crate::undo::store::Store;
 use crate::undo::store::prompt::Step;
 
@@ -120,11 +120,7 @@ impl<'a> Plan<'a> {
     /// What is not kept can be renamed, but neither made nor removed. It is overwritten only if it
     /// is a file that `is_agents` work made of one that is kept.
     fn mind_gaps(&mut self, is_agents: impl Fn(&Path, State) -> bool) {
-        let identities = |side: fn(&Move) -> State| -> HashSet<u64> {
-            self.moves.values().filter_map(|it| side(it).gap()).map(|gap| gap.identity).collect()
-        };
-        let mut renamed = &identities(|it| it.0) & &identities(|it| it.1);
-        renamed.remove(&0);
+        let renamed = renamed_gaps(self.moves.values().copied());
         let mut blocked = Vec::new();
         for (path, &(from, to)) in &self.moves {
             let is_replaceable = |gap: &Gap| {

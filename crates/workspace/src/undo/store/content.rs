@@ -9,14 +9,14 @@ use std::path::PathBuf;
 use rustix::fs::{AtFlags, CWD};
 use sha1::Digest;
 
-use super::{Store, if_found, locked, own_bytes, private_folder};
+use super::{Store, if_found, own_bytes, private_folder};
 use crate::undo::capture::Entry;
 use crate::undo::git::Objects;
 use crate::undo::state::{FileState, Id, Why};
 
-/// Files up to this size are read once, into memory. Larger ones are read in pieces of it.
-const PIECE: usize = 128 << 10;
+/// A file up to this size is read and hashed once, in memory. A larger one twice, in pieces.
 const LARGE_FILE: u64 = 1 << 20;
+const PIECE: usize = 128 << 10;
 
 /// The part of `room` that may be full with this file in it. Large files leave an eighth, so that
 /// a few of them cannot crowd out the source.
@@ -52,7 +52,7 @@ impl Store {
     ) -> io::Result<Result<FileState, Why>> {
         let Ok(mut file) = entry.open() else { return Ok(Err(Why::Unreadable)) };
         let mut small = Vec::new();
-        let is_small = entry.size <= PIECE as u64;
+        let is_small = entry.size <= LARGE_FILE;
         let id = if is_small {
             small.reserve_exact(entry.size as usize);
             (&file).take(entry.size).read_to_end(&mut small).ok().map(|_| Id::of(&small))
@@ -111,7 +111,7 @@ impl Store {
             let length = file.metadata()?.len();
             return Ok((Box::new(BufReader::new(file)), length));
         }
-        let mut objects = locked(&self.objects);
+        let mut objects = self.objects.lock();
         let bytes = match objects.as_ref().and_then(|objects| objects.read(id).ok()) {
             Some(bytes) => bytes,
             // The packs may have changed since they were opened.

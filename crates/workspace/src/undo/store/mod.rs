@@ -14,7 +14,8 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use parking_lot::{Mutex, MutexGuard};
 
 use self::blobs::Blobs;
 pub use self::content::room_for;
@@ -61,7 +62,7 @@ impl Store {
     }
 
     fn blobs(&self) -> MutexGuard<'_, Blobs> {
-        locked(&self.blobs)
+        self.blobs.lock()
     }
 }
 
@@ -91,11 +92,6 @@ impl Drop for Lock {
         // Closing is not enough: a process forked meanwhile has the file open too.
         let _ = self.0.unlock();
     }
-}
-
-/// A thread that panicked leaves these values usable: each is changed in whole steps.
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A file name that stands for any bytes.
