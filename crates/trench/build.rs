@@ -10,6 +10,8 @@ use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=hot-code.txt");
+    // `mold -run` changes the linker in this way.
+    println!("cargo::rerun-if-env-changed=LD_PRELOAD");
     if variable("PROFILE") != "release" || variable("CARGO_CFG_TARGET_OS") != "linux" {
         return Ok(());
     }
@@ -23,6 +25,7 @@ fn main() -> io::Result<()> {
     )?;
 
     // The second shrinks the table of relocations, which is read at every start, from 1 MB to 20 KB.
+    // A binary that is built with it needs glibc 2.36.
     for flag in [format!("-T{}", script.display()), "-Wl,-z,pack-relative-relocs".to_owned()] {
         if works(&flag, folder.as_ref())? {
             println!("cargo::rustc-link-arg-bins={flag}");

@@ -1,6 +1,6 @@
 //! The agent as its users see it: one session, and what can be done to it between prompts.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -9,6 +9,7 @@ use trench_model::{Content, Model, Provider};
 use trench_workspace::Seen;
 
 use crate::bill::Meter;
+use crate::blocks::Part;
 use crate::extension::consult;
 use crate::route::{INTERRUPTED, Route};
 use crate::session::{Entry, Repair};
@@ -33,6 +34,8 @@ pub struct Agent {
     pub(crate) changed: BTreeSet<PathBuf>,
     /// What the model has seen of files, and in which [view](crate::Call::view).
     pub(crate) seen: Mutex<(u64, Seen)>,
+    /// The parts of long files that a model which uses blocks was shown for the current prompt.
+    pub(crate) parts: Mutex<BTreeMap<PathBuf, Part>>,
     pub(crate) parent: Option<Parent>,
 }
 
@@ -55,6 +58,7 @@ impl Agent {
             route,
             changed: BTreeSet::new(),
             seen: Mutex::default(),
+            parts: Mutex::default(),
             parent: None,
         })
     }

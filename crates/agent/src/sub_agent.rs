@@ -38,6 +38,7 @@ impl Call<'_> {
             meter: Arc::clone(&self.agent.meter),
             changed: BTreeSet::new(),
             seen: Default::default(),
+            parts: Default::default(),
             parent: Some(Parent { call_id: self.id().to_owned(), read_only }),
         };
         agent.prepare();

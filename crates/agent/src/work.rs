@@ -70,8 +70,8 @@ impl Agent {
             _ if self.parent.is_some() => Ok(None),
             _ => {
                 let objection = match self.unfinished_task(answer, sent_back) {
-                    Some(reason) => Some(reason),
                     None => self.objection_to(answer).await?,
+                    nudge => nudge,
                 };
                 if let Some(reason) = &objection {
                     self.route.control.notice(reason.lines().next().unwrap_or_default());

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures_util::FutureExt;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 
 use crate::running::{KILL_WAIT, Running};
 
@@ -102,13 +102,9 @@ pub(crate) fn now<T>(future: impl Future<Output = T>) -> Option<T> {
 pub struct Jobs(Mutex<Vec<Arc<Job>>>);
 
 impl Jobs {
-    fn list(&self) -> MutexGuard<'_, Vec<Arc<Job>>> {
-        self.0.lock()
-    }
-
     pub(crate) fn add(&self, command: String, running: Running, is_survivor: bool) -> u32 {
         running.move_to_background();
-        let mut jobs = self.list();
+        let mut jobs = self.0.lock();
         let id = jobs.last().map_or(1, |job| job.id + 1);
         let is_done = |job: &Arc<Job>| job.is_reported.load(Ordering::Relaxed);
         let mut excess = jobs.iter().filter(|job| is_done(job)).count().saturating_sub(MAX_ENDED);
@@ -124,17 +120,17 @@ impl Jobs {
 
     /// The job with this number.
     pub fn get(&self, id: u32) -> Option<Arc<Job>> {
-        self.list().iter().find(|job| job.id == id).cloned()
+        self.0.lock().iter().find(|job| job.id == id).cloned()
     }
 
     /// The running jobs and the latest ones that ended, oldest first.
     pub fn all(&self) -> Vec<Arc<Job>> {
-        self.list().clone()
+        self.0.lock().clone()
     }
 
     /// How many are running.
     pub fn running(&self) -> usize {
-        self.list().iter().filter(|job| job.state() == JobState::Running).count()
+        self.0.lock().iter().filter(|job| job.state() == JobState::Running).count()
     }
 
     /// The jobs whose end has not been made known. Each is returned once.
@@ -142,6 +138,6 @@ impl Jobs {
         let is_new = |job: &&Arc<Job>| {
             job.state() != JobState::Running && !job.is_reported.swap(true, Ordering::Relaxed)
         };
-        self.list().iter().filter(is_new).cloned().collect()
+        self.0.lock().iter().filter(is_new).cloned().collect()
     }
 }

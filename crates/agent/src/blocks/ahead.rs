@@ -5,10 +5,11 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 use trench_model::ToolCall;
-use trench_workspace::{MAX_LOADED, Text, read_bytes};
+use trench_workspace::MAX_LOADED;
 
+use super::definitions::definition_about;
 use super::task::{self, Task};
-use super::{part, show};
+use super::{Part, show, text_of};
 use crate::Agent;
 use crate::context::cut_middle;
 use crate::tools::UNCHANGED;
@@ -27,6 +28,7 @@ impl Agent {
     /// Shows the model all of a tiny project, or the files that `prompt` names, or else those that
     /// hold its words. Returns advice that is to follow the prompt, where it is heeded best.
     pub(crate) async fn read_ahead(&mut self, prompt: &str) -> Option<&'static str> {
+        self.parts.lock().clear();
         let listing = self.look("list_files", json!({})).await?;
         let task = Task::new(prompt);
         let listed: Vec<_> = listing.lines().filter(|name| self.size_of(name).is_some()).collect();
@@ -98,16 +100,17 @@ impl Agent {
     async fn read_for(&self, task: &Task, path: &str) -> Option<String> {
         let size = self.size_of(path)?;
         let whole = if task.only_asks() { self.result_budget() } else { show::LONG_FILE_BYTES };
-        let choose = || {
-            let bytes = read_bytes(&self.route.project.resolve(path).ok()?).ok()?;
-            part::about(Text::new(&bytes).ok()?.view(), &task.keywords())
-        };
+        let real = self.route.project.resolve(path).ok()?;
+        let choose = || definition_about(&text_of(&real)?, &task.keywords());
         let lines = (whole as u64 + 1..MAX_LOADED).contains(&size).then(choose).flatten();
         let (offset, limit) = lines.map(|lines| (lines.start + 1, lines.len())).unzip();
         let text = self.look("read_file", json!({"path": path, "offset": offset, "limit": limit}));
         let text = text.await.filter(|text| !text.starts_with(UNCHANGED))?;
         Some(match text.rsplit_once("\n[lines ").filter(|_| limit.is_some()) {
-            Some((lines, _)) => show::part(path, lines),
+            Some((lines, _)) => {
+                self.parts.lock().insert(real, Part::new(lines));
+                show::part(path, lines)
+            }
             None => show::file(path, &text),
         })
     }

@@ -17,7 +17,7 @@ const CHANGING_PROGRAMS: &str = "chmod cp find git ln mkdir mv rm sed touch";
 const FAILED: &str = "The last step failed, so the task is not done. Mend it now.";
 const UNSEEN: &str = "First see why it fails: write \"Run:\" with the command that fails.";
 const UNCHANGED: &str = "Nothing has been changed yet. Do it now: write \"File:\" with the path \
-    and the whole new file, or \"Run:\" with a command.";
+    and the new content, or \"Run:\" with a command.";
 const NOT_RUN: &str =
     "No command has been run yet. Do the rest of the task: write \"Run:\" with the command.";
 const EITHER_LABEL: &str = "Write it again, after \"Run:\" if it is a command, or after \"File:\" \

@@ -6,13 +6,18 @@
 
 mod ahead;
 mod coaching;
+mod definitions;
 mod parse;
 mod part;
 mod show;
 mod task;
 
-pub(crate) use part::leaves_out_lines;
-use trench_model::{Error, OnDelta, PartKind, Reply, Request, Stop};
+use std::path::Path;
+
+pub(crate) use part::{Part, leaves_out_lines};
+use serde_json::{Value, json};
+use trench_model::{Error, OnDelta, PartKind, Reply, Request, Stop, ToolCall};
+use trench_workspace::{Text, read_bytes};
 
 use crate::Agent;
 use crate::surroundings::FOLDER;
@@ -46,9 +51,23 @@ impl Agent {
         if reply.stop == Stop::Done && !calls.is_empty() {
             reply.parts.retain(|part| !matches!(part.kind, PartKind::Text(_)));
             reply.parts.push(PartKind::Text(text[..end].trim_end().to_owned()).into());
-            let meant = |call| part::as_edit(&call, request.messages).unwrap_or(call);
+            let meant = |call| self.as_edit(&call).unwrap_or(call);
             reply.parts.extend(calls.into_iter().map(|call| PartKind::Call(meant(call)).into()));
         }
         Ok(reply)
     }
+
+    /// `call` as an edit, if it writes the part of a long file that the model was shown.
+    fn as_edit(&self, call: &ToolCall) -> Option<ToolCall> {
+        let arguments: Value = serde_json::from_str(&call.arguments).ok()?;
+        let (name, content) = arguments["path"].as_str().zip(arguments["content"].as_str())?;
+        let (path, mut parts) = (self.route.project.resolve(name).ok()?, self.parts.lock());
+        let (old, new) = parts.get_mut(&path)?.edit(&text_of(&path)?, content)?;
+        Some(ToolCall::new("edit_file", json!({"path": name, "old_str": old, "new_str": new})))
+    }
+}
+
+/// For deciding only: what the model is shown takes the route, which masks it.
+fn text_of(path: &Path) -> Option<String> {
+    Some(Text::new(&read_bytes(path).ok()?).ok()?.view().to_owned())
 }

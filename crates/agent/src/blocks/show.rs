@@ -16,12 +16,6 @@ const GO_ON: &str = "If all of it is now done, give your answer in a sentence. I
 const ONE_PART: &str = "That is one part of a long file. To change it, write \"File:\" and this \
     part alone, with your change.";
 
-/// How much of a file the model was shown.
-pub(super) enum Shown {
-    Whole,
-    Part(String),
-}
-
 pub(super) fn history(messages: &[Message]) -> Vec<Message> {
     let (mut calls, mut task) = (HashMap::new(), String::new());
     let mut shown = Vec::with_capacity(messages.len());
@@ -97,14 +91,6 @@ pub(super) fn part(path: &str, lines: &str) -> String {
 /// A command in the form in which the model is to write it.
 pub(super) fn run(command: &str) -> String {
     format!("Run:\n{}", fenced(command))
-}
-
-/// What `message` shows of `path`, if it is news that [`file`] or [`part`] made.
-pub(super) fn shown_of(path: &str, message: &str) -> Option<Shown> {
-    let block = message.strip_prefix(&format!("{NEWS}File: {path}\n"))?;
-    let Some(block) = block.strip_suffix(ONE_PART) else { return Some(Shown::Whole) };
-    let (lines, _fence) = block.trim_end().split_once('\n')?.1.rsplit_once('\n')?;
-    Some(Shown::Part(lines.to_owned()))
 }
 
 /// The file among those shown in `messages` of which `block` looks like a new version.

@@ -10,8 +10,10 @@ use super::files::{Change, Files, Target, about};
 use crate::blocks::leaves_out_lines;
 use crate::{Call, Effect, Output, Tool, ToolError};
 
-const A_PART: &str = "that leaves lines out. Send all that you were shown, from its first line \
-    to its last. If the task is to remove them, send the same again.";
+const A_PART: &str = "that leaves lines out. Send the whole file, from its first line to its last. \
+    If the task is to remove them, send the same again.";
+const NOT_THE_PART: &str = "send the part that you were shown, from its first line to its last, \
+    with your change and nothing else.";
 
 pub(super) struct WriteFile(pub Arc<Files>);
 
@@ -39,15 +41,18 @@ impl Tool for WriteFile {
         };
         let budget = call.budget();
         let may_be_a_part = call.agent.uses_blocks
-            && matches!(knowledge, Knowledge::Whole | Knowledge::Before(_))
+            && knowledge == Knowledge::Whole
             && !call.agent.insists_on(&target.name, &input.content);
+        let has_a_part = matches!(knowledge, Knowledge::Before(_))
+            && call.agent.parts.lock().contains_key(&target.path);
         let plan = move |files: &Files, target: &Target| {
             let content = files.unmask(target, &input.content);
             let change =
                 Change::whole(target, &content).map_err(|error| about(&target.name, error))?;
             let old = target.old.as_deref().unwrap_or_default();
             let is_a_part = may_be_a_part && leaves_out_lines(Text::new(old)?.view(), &content);
-            let part = is_a_part.then(|| A_PART.to_owned());
+            let part = is_a_part.then_some(A_PART).or(has_a_part.then_some(NOT_THE_PART));
+            let part = part.map(str::to_owned);
             match part.or_else(|| objection(knowledge, old, budget)).filter(|_| change.new != old) {
                 Some(objection) => {
                     Err(about(&target.name, format!("not overwritten: {objection}")))

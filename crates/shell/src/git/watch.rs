@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 
 use super::Guard;
 use crate::{Access, Policy};
@@ -20,20 +20,16 @@ impl SharedGuard {
         Arc::new(Self { policy, guard: Mutex::new(Guard::new()) })
     }
 
-    fn lock(&self) -> MutexGuard<'_, Guard> {
-        self.guard.lock()
-    }
-
     /// The paths for the back end to protect; `hold` says whether it can.
     pub fn pins(&self, hold: bool) -> Vec<PathBuf> {
-        let mut guard = self.lock();
+        let mut guard = self.guard.lock();
         guard.pins_hold = hold;
         guard.pins(&self.policy).to_vec()
     }
 
     /// Starts watching a command, if anything depends on it.
     pub fn watch(self: &Arc<Self>, cwd: &Path, access: &Access) -> Option<Watch> {
-        let mut guard = self.lock();
+        let mut guard = self.guard.lock();
         if !access.unconfined {
             guard.enter(&self.policy, cwd, &access.paths);
         } else if guard.running > 0 {
@@ -57,7 +53,7 @@ pub struct Watch {
 impl Watch {
     /// See [`Guard::review`].
     pub fn review(&self, strict: bool) {
-        let mut guard = self.shared.lock();
+        let mut guard = self.shared.guard.lock();
         if !self.confined {
             guard.accept(&self.shared.policy);
         } else if guard.excused == 0 || strict {
@@ -66,13 +62,13 @@ impl Watch {
     }
 
     pub fn take_notes(&self) -> Vec<String> {
-        self.shared.lock().take_notes()
+        self.shared.guard.lock().take_notes()
     }
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        let mut guard = self.shared.lock();
+        let mut guard = self.shared.guard.lock();
         *(if self.confined { &mut guard.running } else { &mut guard.excused }) -= 1;
     }
 }

@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once, OnceLock};
 
 use cells::{Cell, Cells};
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use standby::Standby;
 
 use crate::git::SharedGuard;
@@ -111,14 +111,14 @@ impl Sandbox {
         self.0.warmed.call_once(|| {
             let sandbox = self.clone();
             // Whatever fails here fails again, and is reported, when a command is started.
-            let build = move || sandbox.cells().get(&Access::default()).map(drop);
+            let build = move || sandbox.0.cells.lock().get(&Access::default()).map(drop);
             let _ = std::thread::Builder::new().spawn(build);
         });
     }
 
     /// Chooses and proves a back end, if that has not happened yet, and describes it.
     pub fn enforcement(&self) -> Enforcement {
-        self.cells().enforcement()
+        self.0.cells.lock().enforcement()
     }
 
     /// For the model: what the sandbox probably denied a failed command, and how to ask for it.
@@ -129,7 +129,7 @@ impl Sandbox {
 
     /// Starts a process. A confined one is never started without its confinement.
     pub async fn spawn(&self, spawn: Spawn) -> Result<Process, SandboxError> {
-        let cell = self.cells().get(&spawn.access)?;
+        let cell = self.0.cells.lock().get(&spawn.access)?;
         // A server of the person's own runs all session long, and must not excuse every change.
         let is_server = spawn.access.unconfined && matches!(spawn.program, Program::Argv(_));
         let watch = if is_server { None } else { self.0.guard.watch(&spawn.cwd, &spawn.access) };
@@ -183,9 +183,5 @@ impl Sandbox {
 
     fn shell(&self) -> &Path {
         self.0.shell.get_or_init(|| environment::shell(self.policy()))
-    }
-
-    fn cells(&self) -> MutexGuard<'_, Cells> {
-        self.0.cells.lock()
     }
 }

@@ -1,6 +1,6 @@
 //! A small model, which acts through code blocks.
 
-use trench_testkit::{Project, Server, Turn, Wire, json};
+use trench_testkit::{Project, Run, Server, Turn, Wire, json};
 
 use crate::project;
 
@@ -74,9 +74,22 @@ fn of_a_long_file_it_is_shown_one_definition_and_what_it_writes_replaces_only_th
     let server = run(&project, "Fix get_7_.", &replies);
     let shown = server.request(0).user_text();
     assert!(shown.contains("```\n    def get_7_(self):") && !shown.contains("get_8_"), "{shown}");
-    assert!(server.request(1).prompt().contains("leaves lines out"));
+    assert!(server.request(1).prompt().contains("send the part"));
     let mended = long.replace("= 7\r\n        return a", "= 70\r\n        return -a");
     assert_eq!(project.read("a.py"), mended);
+}
+
+#[test]
+fn a_part_that_was_shown_for_an_earlier_prompt_is_never_replaced() {
+    let project = project();
+    let long: String = (0..200).map(|n| format!("def get_{n}_():\n    return 0\n")).collect();
+    project.write("a.py", &long);
+    let replies = ["Ok.", "Ok.", "File: a.py\n~\ndef get_1_():\n    return 0\n~", "Ok."];
+    let server = serving(1, &replies);
+    let mut trench = project.command(&server, Wire::Chat);
+    Run::of(trench.args(["--mode", "ask"]), "Tidy get_1_\nTidy get_2_\nFix get_1_\n").success();
+    assert!(server.request(3).prompt().contains("not overwritten"));
+    assert_eq!(project.read("a.py"), long);
 }
 
 #[test]

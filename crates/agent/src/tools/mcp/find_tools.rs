@@ -106,7 +106,7 @@ fn rank<'a>(offers: &'a Offers, query: &str) -> Vec<(&'a str, &'a RemoteTool)> {
         };
         let weights: Vec<_> = texts.iter().map(weight).collect();
         let holders = weights.iter().filter(|weight| **weight > 0).count().max(1);
-        let rarity = (1.0 + tools.len() as f64 / holders as f64).ln();
+        let rarity = f64::from((1 + tools.len() / holders).ilog2());
         scores.iter_mut().zip(weights).for_each(|(sum, weight)| *sum += f64::from(weight) * rarity);
     }
     let query = query.trim();

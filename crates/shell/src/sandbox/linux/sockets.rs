@@ -10,7 +10,7 @@ use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
@@ -79,12 +79,8 @@ impl Sockets {
         Self { temp: temp.to_owned(), known: Mutex::default() }
     }
 
-    fn known(&self) -> MutexGuard<'_, Known> {
-        self.known.lock()
-    }
-
     pub fn note_socket(&self, number: u64) {
-        self.known().numbers.insert(number);
+        self.known.lock().numbers.insert(number);
     }
 
     /// Notes that a socket is about to be made at `path`.
@@ -93,7 +89,7 @@ impl Sockets {
         let (folder, name) = path.parent().zip(path.file_name()).ok_or(Errno::INVAL)?;
         let real = caller.open(folder, true)?.1.join(name);
         if layout.level(&real) == Level::Write && caller.open(&real, false).is_err() {
-            self.known().paths.insert(real, SystemTime::now() - CLOCK_TICK);
+            self.known.lock().paths.insert(real, SystemTime::now() - CLOCK_TICK);
         }
         Ok(())
     }
@@ -105,7 +101,7 @@ impl Sockets {
         let born =
             file.metadata().and_then(|found| found.created().or_else(|_| found.modified()))?;
         let own = real.starts_with(&self.temp)
-            || self.known().paths.get(&real).is_some_and(|noted| born >= *noted);
+            || self.known.lock().paths.get(&real).is_some_and(|noted| born >= *noted);
         let name = by_descriptor(&file);
         if own { Ok((file, name)) } else { Err(Errno::ACCESS.into()) }
     }
@@ -125,7 +121,13 @@ impl Sockets {
         if !address.is_loopback() && !address.is_unspecified() {
             return Err(Errno::NETUNREACH.into());
         }
-        if self.known().ports.get(&port).is_some_and(|checked| checked.elapsed() < VERDICT_LASTS) {
+        if self
+            .known
+            .lock()
+            .ports
+            .get(&port)
+            .is_some_and(|checked| checked.elapsed() < VERDICT_LASTS)
+        {
             return Ok(());
         }
         let ending = format!(":{port:04X}");
@@ -137,13 +139,13 @@ impl Sockets {
         };
         let table = caller.network_table("tcp") + &caller.network_table("tcp6");
         self.check_all_own(table.lines().filter_map(listener).collect())?;
-        self.known().ports.insert(port, Instant::now());
+        self.known.lock().ports.insert(port, Instant::now());
         Ok(())
     }
 
     /// The host's listeners look like none at all, as they do from a network namespace.
     fn check_all_own(&self, listeners: Vec<u64>) -> io::Result<()> {
-        let known = self.known();
+        let known = self.known.lock();
         let own =
             !listeners.is_empty() && listeners.iter().all(|number| known.numbers.contains(number));
         if own { Ok(()) } else { Err(Errno::CONNREFUSED.into()) }

@@ -24,7 +24,7 @@ use agent_client_protocol::v1::schema::{
 use agent_client_protocol::{
     Agent, Client, Error, Stdio, on_receive_notification, on_receive_request,
 };
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use session::{Opening, Session};
 use trench_agent::{SessionError, Sessions, Status};
 
@@ -115,7 +115,7 @@ pub async fn run(flags: &Flags) -> anyhow::Result<Status> {
             () = editor.incoming_closed() => Status::Done,
             () = signals.next() => Status::Interrupted,
         };
-        let open: Vec<_> = server.sessions().keys().cloned().collect();
+        let open: Vec<_> = server.sessions.lock().keys().cloned().collect();
         for id in open {
             server.close(&id).await;
         }
@@ -136,12 +136,12 @@ impl Server {
             self.close(id).await;
         }
         let session = Arc::new(Session::open(&self.flags, opening, editor).await.map_err(failure)?);
-        self.sessions().insert(session.id(), Arc::clone(&session));
+        self.sessions.lock().insert(session.id(), Arc::clone(&session));
         Ok(session)
     }
 
     async fn close(&self, id: &SessionId) {
-        let session = self.sessions().remove(id);
+        let session = self.sessions.lock().remove(id);
         if let Some(session) = session {
             session.finish().await;
         }
@@ -149,11 +149,7 @@ impl Server {
 
     fn find(&self, id: &SessionId) -> Result<Arc<Session>, Error> {
         let missing = || Error::new(NOT_FOUND, format!("No session {id} is open."));
-        self.sessions().get(id).cloned().ok_or_else(missing)
-    }
-
-    fn sessions(&self) -> MutexGuard<'_, HashMap<SessionId, Arc<Session>>> {
-        self.sessions.lock()
+        self.sessions.lock().get(id).cloned().ok_or_else(missing)
     }
 }
 

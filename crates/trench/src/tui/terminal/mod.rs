@@ -4,12 +4,12 @@ mod keyboard;
 mod screen;
 
 use std::io::{self, Write};
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use base64::Engine;
 pub use keyboard::Key;
 use keyboard::{Input, Keyboard};
+use parking_lot::Mutex;
 use rustix::process::{Signal, kill_current_process_group};
 use rustix::termios::{self, OptionalActions, Termios};
 pub use screen::Frame;
@@ -56,7 +56,7 @@ impl Terminal {
         };
         terminal.screen.in_colour = variable("NO_COLOR").is_none();
         std::panic::set_hook(Box::new(|panic| {
-            let _ = PANIC.lock().map(|mut slot| *slot = Some(panic.to_string()));
+            *PANIC.lock() = Some(panic.to_string());
         }));
         terminal.take()?;
         Ok(terminal)
@@ -161,7 +161,7 @@ impl Drop for Terminal {
         if !std::thread::panicking() {
             drop(std::panic::take_hook());
         }
-        if let Some(panic) = PANIC.lock().ok().and_then(|mut slot| slot.take()) {
+        if let Some(panic) = PANIC.lock().take() {
             let _ = writeln!(io::stderr(), "trench: {}", crate::inert::inert(&panic));
         }
     }
