@@ -7,6 +7,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use trench_model::{Content, Model, Provider};
 use trench_workspace::Seen;
+use trench_workspace::secrets::Origin;
 
 use crate::bill::Meter;
 use crate::blocks::Part;
@@ -85,7 +86,12 @@ impl Agent {
 
     /// The text of the file at `path` with its secrets masked, for attaching it to a prompt.
     pub fn mask_file(&self, path: &std::path::Path, text: &str) -> String {
-        self.route.secrets.mask(text, trench_workspace::secrets::Origin::File(path)).into_owned()
+        self.route.secrets.mask(text, Origin::File(path)).into_owned()
+    }
+
+    /// What some command printed, with its secrets masked, for adding it to a prompt.
+    pub fn mask_output(&self, text: &str) -> String {
+        self.route.secrets.mask(text, Origin::Command("")).into_owned()
     }
 
     /// Masks each `(name, key)` from now on: keys that neither the environment nor the project holds.

@@ -37,8 +37,8 @@ pub async fn run(launcher: &Launcher, prompt: String) -> Result<Status> {
             return Ok(Status::Interrupted);
         }
     };
-    let prompt = with_piped(prompt, &piped, chosen.provider.model())?;
-    if prompt.text.is_empty() {
+    let Content { text: piped, images } = as_content(&piped, chosen.provider.model())?;
+    if prompt.trim().is_empty() && piped.is_empty() {
         bail!(Misuse("-p needs a prompt, as an argument or on standard input.".to_owned()));
     }
     let _ = progress.line(Voice::Aside, &format!("Using {chosen}"));
@@ -57,6 +57,11 @@ pub async fn run(launcher: &Launcher, prompt: String) -> Result<Status> {
         }
     };
     let mut agent = launcher.agent(&chosen, session, false, on_event)?;
+    // Masking searches the project, which a prompt with no piped text need not wait for.
+    let piped = Some(piped).filter(|text| !text.is_empty()).map(|text| agent.mask_output(&text));
+    let texts: Vec<_> =
+        Some(prompt).filter(|it| !it.trim().is_empty()).into_iter().chain(piped).collect();
+    let prompt = Content { text: texts.join("\n\n"), images };
     let outcome =
         signals.during(control.get_or_init(|| agent.control()), agent.prompt(prompt)).await;
     if let Some(error) = failure.try_iter().find(|it| it.kind() != io::ErrorKind::BrokenPipe) {
@@ -68,18 +73,17 @@ pub async fn run(launcher: &Launcher, prompt: String) -> Result<Status> {
     Ok(outcome.status)
 }
 
-/// Adds what was piped in: text in any encoding, or an image. Other bytes would only cost money.
-fn with_piped(prompt: String, piped: &[u8], model: &Model) -> Result<Content> {
+/// What was piped in: text in any encoding, or an image. Other bytes would only cost money.
+fn as_content(piped: &[u8], model: &Model) -> Result<Content> {
     if is_image(piped) {
         ensure!(model.images, "Piped input is an image, and {} takes none.", model.name);
         let image = trench_agent::image(piped).context("Cannot use the piped image")?;
-        return Ok(Content { text: prompt, images: vec![image] });
+        return Ok(Content { text: String::new(), images: vec![image] });
     }
     let Ok(piped) = Text::new(piped) else {
         bail!("Piped input is no text. Save it in the project, and name the file in the prompt.");
     };
-    let parts = [&prompt, piped.decoded()].into_iter().filter(|part| !part.trim().is_empty());
-    Ok(parts.collect::<Vec<_>>().join("\n\n").into())
+    Ok(if piped.view().trim().is_empty() { "" } else { piped.decoded() }.into())
 }
 
 /// Reads what is piped in. A pipe that stays open looks like a hang, so the wait is announced.

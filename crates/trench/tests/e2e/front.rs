@@ -87,6 +87,19 @@ fn piped_input_is_added_and_a_wait_for_it_is_announced() {
 }
 
 #[test]
+fn secrets_in_piped_input_are_masked() {
+    let (project, server) = (project(), Server::start([Turn::text("ok")]));
+    project.write(".env", "API_KEY=abcDEF123456789xyz\n");
+    let diff = "k=abcDEF123456789xyz\ndiff --git a/.env b/.env\n-OLD_KEY=uvwXYZ987654321abc\n";
+    Run::of(project.command(&server, Wire::Chat).args(["-p", "Review"]), diff).success();
+    let prompt = server.request(0).prompt();
+    assert!(
+        prompt.contains("k=[masked:API_KEY]") && prompt.contains("=[masked:OLD_KEY]"),
+        "{prompt}"
+    );
+}
+
+#[test]
 fn escape_codes_from_the_model_never_reach_the_output() {
     let hostile = "a\x1b]0;title\x07b\u{9b}2J";
     for args in [&["-p", "go"][..], &["-p", "go", "--json"], &["go"]] {
