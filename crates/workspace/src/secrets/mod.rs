@@ -10,6 +10,7 @@ mod key_block;
 mod known;
 mod names;
 mod new_names;
+mod shown;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -23,9 +24,8 @@ use bstr::ByteSlice;
 use finder::Finder;
 use known::{Hit, Known};
 pub use names::BadGlob;
-use names::{Format, Names};
+use names::Names;
 use parking_lot::{Mutex, MutexGuard};
-use values::Secret;
 
 const MASK_START: &str = "[masked:";
 /// Values are not taken from a file larger than this.
@@ -143,8 +143,8 @@ impl Secrets {
                     || (is_file && state.known.has_short_values() && is_link_to_secret())
             });
         let mut shown = Known::default();
-        if matches!(origin, Origin::Command(_)) {
-            shown.learn(self.assignments_shown(text, names_secret));
+        if let Origin::Command(command) = origin {
+            shown.learn(shown::secrets_in(text, command, names_secret, &self.names));
         }
 
         let keys = key_block::bodies(text, in_key).into_iter();
@@ -226,29 +226,6 @@ impl Secrets {
             }
         }
         state
-    }
-
-    /// The secrets of a file that is not on the disk as `text` shows it, such as an old `.env` in
-    /// git: `NAME=value` lines, under the file's name in a diff or wherever `in_secret_file`.
-    fn assignments_shown(&self, text: &str, mut in_secret_file: bool) -> Vec<Secret> {
-        const DIFF: &str = "diff --git ";
-        if !in_secret_file && !text.contains(DIFF) {
-            return Vec::new();
-        }
-        let mut assignments = String::new();
-        for line in text.lines().filter(|line| !line.contains(MASK_START)) {
-            if let Some(paths) = line.strip_prefix(DIFF) {
-                in_secret_file = self.is_secret(Path::new(paths));
-            }
-            let line = line.strip_prefix(['+', '-', ' ']).unwrap_or(line);
-            let name = line.trim_start_matches("export ").split('=').next().unwrap_or_default();
-            if in_secret_file
-                && name.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'))
-            {
-                assignments.extend([line, "\n"]);
-            }
-        }
-        values::in_file(&assignments, Format::Assignments, "")
     }
 
     /// The middle of a key looks like any base64, and a key can lie in a file of any name. So

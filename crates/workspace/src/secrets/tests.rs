@@ -177,6 +177,30 @@ fn values_that_only_git_still_has_are_masked() {
 }
 
 #[test]
+fn what_only_git_has_is_masked_under_any_name_and_in_any_secret_format() {
+    let project = Project::new(&[]);
+    let mask =
+        |text: &str, command| project.secrets.mask(text, Origin::Command(command)).into_owned();
+    for (file, line) in [
+        (".env", "clientSecret=hunter2hunter2"),
+        (".npmrc", "//registry.example/:_authToken=hunter2hunter2"),
+        (".pypirc", "password = hunter2hunter2"),
+        (".netrc", "machine a.example password hunter2hunter2"),
+    ] {
+        let diff = format!("diff --git a/{file} b/{file}\nindex 3b18e512..a9c1d0f4\n-{line}\n");
+        let show = format!("git show 'HEAD~:{file}'");
+        for masked in [line, &diff].map(|text| project.secrets.mask(text, Origin::Command(&show))) {
+            assert!(
+                !masked.contains("hunter2") && masked.matches("[masked:").count() == 1,
+                "{masked}"
+            );
+        }
+        assert!(!mask(&diff, "git log -p").contains("hunter2"), "{file}");
+    }
+    assert_eq!(mask("token = read_it()\n", "cat .env a.py"), "token = read_it()\n");
+}
+
+#[test]
 fn instructions_are_masked_without_a_search() {
     let project =
         Project::new(&[(".env", "A_KEY=first-value-0001"), ("a/.env", "B_KEY=other-value-0002")]);
