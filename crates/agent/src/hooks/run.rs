@@ -156,14 +156,17 @@ impl Runner {
 
 /// What a hook that succeeded has to say: plain text, or a decision as JSON.
 fn read_output(stdout: String) -> Verdict {
+    const KEYS: [&str; 4] =
+        ["hookSpecificOutput", "decision", "permissionDecision", "additionalContext"];
     let json: Value = serde_json::from_str(&stdout).unwrap_or_default();
-    let specific = &json["hookSpecificOutput"];
+    // A denial that is written one level too high must not let the call through.
+    let specific = json.get("hookSpecificOutput").unwrap_or(&json);
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let added = if json["decision"] == "block" {
         return Verdict::Block(text(&json["reason"]));
     } else if specific["permissionDecision"] == "deny" || specific["permissionDecision"] == "ask" {
         return Verdict::Block(text(&specific["permissionDecisionReason"]));
-    } else if specific.is_object() || json["decision"].is_string() {
+    } else if KEYS.iter().any(|key| json.get(key).is_some()) {
         text(&specific["additionalContext"])
     } else {
         stdout

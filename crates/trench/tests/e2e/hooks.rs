@@ -55,6 +55,7 @@ fn a_guard_that_denies_in_json_or_never_answers_blocks_and_one_that_fails_is_rep
     let deny = r#"echo '{"hookSpecificOutput":{"permissionDecision":"deny","permissionDecisionReason":"no"}}' "#;
     for (command, more, told) in [
         (deny, "", Some("hook: no")),
+        (r#"echo '{"permissionDecision":"deny"}' "#, "", Some("Blocked by a hook")),
         ("sleep 600", "timeout = 0.2", Some("timed out after 0.2 s")),
         ("echo oops >&2; exit 1", "", None),
     ] {
