@@ -43,6 +43,7 @@ pub async fn run(launcher: Launcher, first: String) -> Result<Status> {
         talk.act("/resume").await;
     }
     if !first.is_empty() && !talk.console.must_leave {
+        talk.console.state.prompt.history.add(&first);
         talk.act(&first).await;
     }
     while let Some(line) = talk.console.read().await {

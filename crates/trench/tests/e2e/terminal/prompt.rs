@@ -63,6 +63,15 @@ fn history_lasts_and_can_be_searched() {
 }
 
 #[test]
+fn a_prompt_from_the_command_line_is_in_the_history() {
+    let (project, server) = (project(), done());
+    let terminal = open(&project, &server, &["given at the start"]);
+    terminal.wait_for("Done.").wait_for(IDLE);
+    terminal.send(UP).enter(", and again").wait_for("Again.");
+    assert!(server.request(1).prompt().contains("given at the start, and again"));
+}
+
+#[test]
 fn the_prompt_goes_to_the_editor_and_back() {
     let (project, server) = (project(), done());
     project.write("edit.sh", "stty -a | grep -q ' icanon' && echo ', edited' >> \"$1\"");
