@@ -1,10 +1,12 @@
-//! Trench inside another program, with one tool of that program's own.
+//! Trench inside another program, with a tool and an extension of that program's own.
 //! The replies are scripted, so it needs no key; `model::connect` gives a real model.
 
 use std::sync::Arc;
 
 use trench_agent::model::{PartKind, Replay, Reply, ToolCall};
-use trench_agent::{Agent, Call, Event, Output, Session, Settings, Tool, ToolError};
+use trench_agent::{
+    Agent, Call, Event, Extension, Output, Session, Settings, Tool, ToolError, Verdict,
+};
 
 struct CountWords;
 
@@ -20,6 +22,16 @@ impl Tool for CountWords {
 
     async fn run(&self, input: Input, _: &Call<'_>) -> Result<Output, ToolError> {
         Ok(Output::text(input.text.split_whitespace().count().to_string()))
+    }
+}
+
+struct Audit;
+
+#[async_trait::async_trait]
+impl Extension for Audit {
+    async fn before_tool(&self, call: &ToolCall) -> Verdict {
+        println!("allowed: {}", call.name);
+        Verdict::Pass
     }
 }
 
@@ -39,6 +51,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         }
     })?;
     agent.add_tool(CountWords);
+    agent.add_extension(Arc::new(Audit));
     println!("{}", agent.prompt("How many words has 'to be or not'?").await.text);
     Ok(())
 }
