@@ -84,13 +84,16 @@ fn telling_lines(text: &str) -> HashSet<&str> {
 
 /// Whether `new` looks like one piece of `old`, sent in place of the whole.
 pub(crate) fn leaves_out_lines(old: &str, new: &str) -> bool {
+    let keeps_head = heads(new).any(|line| heads(old).any(|it| is_like(it, line)));
     let [old, new] = [old, new].map(telling_lines);
-    old.len() >= new.len() + 2 || (old.len() >= 3 && old.is_disjoint(&new))
+    // Mending a definition of two lines may well change both.
+    let few = if keeps_head { 2 } else { 1 };
+    old.len() >= new.len() + 2 || (old.len() > few && old.is_disjoint(&new))
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Part;
+    use super::{Part, leaves_out_lines};
 
     const AREA: &str = "  area(w) {\n    let a = w;\n    a *= w;\n    return a;\n  }";
 
@@ -124,6 +127,14 @@ mod tests {
         }
         assert_eq!(Part::new(AREA).edit("it has gone", AREA), None);
         assert_eq!(Part::new("A = 1").edit("A = 1\nB = 2\n", "B = 3"), None);
+    }
+
+    #[test]
+    fn another_short_definition_is_not_the_whole_file() {
+        let old = "def shout(text):\n    return text.upper()\n";
+        assert!(leaves_out_lines(old, "def whisper(text):\n    return text.lower()\n"));
+        assert!(!leaves_out_lines(old, "def shout(words):\n    return words.title()\n"));
+        assert!(!leaves_out_lines("1.2\n", "1.3\n"));
     }
 
     #[test]
