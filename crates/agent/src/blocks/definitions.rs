@@ -5,6 +5,8 @@ use std::ops::Range;
 /// A longer definition is split into its members.
 const MAX_BYTES: usize = 1_500;
 const MAX_DEPTH: usize = 4;
+/// Where more parts fit equally well, as the rows of a table do, none is chosen.
+const MAX_EQUALS: usize = 3;
 /// How comments, decorators and attributes start.
 const PREFACES: [&str; 6] = ["#", "//", "/*", "*", "@", "--"];
 
@@ -29,7 +31,8 @@ pub(super) fn definition_about(text: &str, keywords: &[&str]) -> Option<Range<us
     let score =
         |(score, part): (f32, Range<usize>)| (score + part.len().min(2) as f32 / 100.0, part);
     let scored = scores.into_iter().zip(parts).filter(|(score, _)| *score > 0.0).map(score);
-    scored.rev().max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, part)| part)
+    let (best, part) = scored.clone().rev().max_by(|a, b| a.0.total_cmp(&b.0))?;
+    (scored.filter(|(score, _)| *score >= best).count() <= MAX_EQUALS).then_some(part)
 }
 
 /// Each of the least indented lines in `range`, with what is indented below it and closes it.
@@ -81,5 +84,6 @@ mod tests {
         assert_eq!(definition_about(&format!("class A:\n{methods}"), &["m7_"]), Some(15..17));
         let settings: String = (0..99).map(|n| format!("key{n}_ = 1\n")).collect();
         assert_eq!(definition_about(&settings, &["key98_"]), Some(98..99));
+        assert_eq!(definition_about(&settings, &["key"]), None);
     }
 }
