@@ -31,7 +31,8 @@ impl Agent {
         self.parts.lock().clear();
         let listing = self.look("list_files", json!({})).await?;
         let task = Task::new(prompt);
-        let listed: Vec<_> = listing.lines().filter(|name| self.size_of(name).is_some()).collect();
+        let (listed, sizes): (Vec<_>, Vec<_>) =
+            listing.lines().filter_map(|name| Some((name, self.size_of(name)?))).unzip();
         // Shown what files hold, it would copy them out by hand.
         if task.handles_files(|word| listed.iter().any(|it| it.eq_ignore_ascii_case(word))) {
             self.tell(&format!(
@@ -40,7 +41,7 @@ impl Agent {
             ));
             return Some(BY_COMMAND);
         }
-        let bytes: u64 = listed.iter().filter_map(|name| self.size_of(name)).sum();
+        let bytes: u64 = sizes.iter().sum();
         let mut files = match listed.len() <= TINY_FILES && bytes <= TINY_BYTES {
             true => listed.iter().map(|name| name.to_string()).collect(),
             false => self.named_in(prompt, &listed),

@@ -68,7 +68,7 @@ impl Agent {
     /// What to write so that `block` takes effect. A small model copies better than it obeys.
     fn how_to_label(&self, block: &str, prompt: &str) -> String {
         let first = block.lines().find(|line| !line.starts_with('#')).unwrap_or_default();
-        if CHANGING_PROGRAMS.split(' ').any(|program| first.split(' ').next() == Some(program)) {
+        if first.split(' ').next().is_some_and(|program| task::is_in(CHANGING_PROGRAMS, program)) {
             return format!("To run it, write:\n\n{}", show::run(block));
         }
         let is_to_be_made = |name: &&str| {

@@ -84,11 +84,14 @@ fn telling_lines(text: &str) -> HashSet<&str> {
 
 /// Whether `new` looks like one piece of `old`, sent in place of the whole.
 pub(crate) fn leaves_out_lines(old: &str, new: &str) -> bool {
-    let keeps_head = heads(new).any(|line| heads(old).any(|it| is_like(it, line)));
-    let [old, new] = [old, new].map(telling_lines);
-    // Mending a definition of two lines may well change both.
-    let few = if keeps_head { 2 } else { 1 };
-    old.len() >= new.len() + 2 || (old.len() > few && old.is_disjoint(&new))
+    let [before, after] = [old, new].map(telling_lines);
+    let should_keep_a_line = match before.len() {
+        0 | 1 => false,
+        // Mending a definition of two lines may well change both.
+        2 => !heads(new).any(|line| heads(old).any(|it| is_like(it, line))),
+        _ => true,
+    };
+    before.len() >= after.len() + 2 || (should_keep_a_line && before.is_disjoint(&after))
 }
 
 #[cfg(test)]
