@@ -58,9 +58,8 @@ pub async fn run(launcher: &Launcher, prompt: String) -> Result<Status> {
     };
     let mut agent = launcher.agent(&chosen, session, false, on_event)?;
     // Masking searches the project, which a prompt with no piped text need not wait for.
-    let piped = Some(piped).filter(|text| !text.is_empty()).map(|text| agent.mask_output(&text));
-    let texts: Vec<_> =
-        Some(prompt).filter(|it| !it.trim().is_empty()).into_iter().chain(piped).collect();
+    let piped = if piped.is_empty() { piped } else { agent.mask_output(&piped) };
+    let texts: Vec<_> = [prompt, piped].into_iter().filter(|it| !it.trim().is_empty()).collect();
     let prompt = Content { text: texts.join("\n\n"), images };
     let outcome =
         signals.during(control.get_or_init(|| agent.control()), agent.prompt(prompt)).await;
